@@ -1,11 +1,11 @@
 """Reads settings into dataclasses. An unknown key or a value of the wrong type is an error."""
 
 import difflib
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import is_dataclass
 from inspect import signature
-from typing import Any, TypeVar, get_origin, get_type_hints
+from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
 from gaitmodels.errors import CallError
 
@@ -14,28 +14,42 @@ T = TypeVar("T")
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", str: "text", dict: "a section of keys"}
 
 
-def parse(make: Callable[..., T], values: object, where: str) -> T:
-    """Call a dataclass, or any class with keyword arguments, with `values`. `where` starts each message."""
+def parse(make: Callable[..., T], values: object, where: str, *given: object) -> T:
+    """Call a dataclass, or any class, with `given` and then `values` as keywords. `where` starts each message."""
     if not isinstance(values, Mapping):
         raise CallError(f"{where} must be {_KINDS[dict]}, not {values!r}.")
-    known = signature(make).parameters
+    known = list(signature(make).parameters)[len(given) :]
     hints = get_type_hints(make if is_dataclass(make) else make.__init__)
     arguments = {}
     for key, value in values.items():
         if key not in known:
-            nearest = difflib.get_close_matches(str(key), known, 1, 0)
-            raise CallError(f"{where} has the unknown key {key!r}. Did you mean {(nearest or ['none'])[0]!r}?")
+            raise CallError(f"{where} has the unknown key {key!r}. Did you mean {nearest(key, known)!r}?")
         arguments[key] = _convert(hints[key], value, f"{where}: {key}")
     try:
-        return make(**arguments)
+        return make(*given, **arguments)
     except ValueError as error:
         raise CallError(f"{where}: {error}.") from error
+
+
+def nearest(word: object, known: Iterable[str]) -> str:
+    return difflib.get_close_matches(str(word), list(known), 1, 0)[0]
 
 
 def _convert(kind: Any, value: Any, where: str) -> Any:
     if isinstance(kind, type) and is_dataclass(kind):
         return parse(kind, value, where)
-    kind = get_origin(kind) or kind
+    kind, inner = get_origin(kind) or kind, get_args(kind)
+    if kind is Literal:
+        if value not in inner:
+            raise CallError(f"{where} cannot be {value!r}. Choose from: {', '.join(inner)}.")
+        return value
+    if kind is tuple:
+        length = None if inner[-1] is ... else len(inner)
+        if not isinstance(value, list | tuple) or length not in (None, len(value)):
+            raise CallError(f"{where} must be a list{f' of {length}' if length else ''}, not {value!r}.")
+        return tuple(_convert(inner[0], item, where) for item in value)
+    if kind is dict and type(value) is dict and inner[1] is not Any:
+        return {str(key): _convert(inner[1], item, f"{where}: {key}") for key, item in value.items()}
     if kind is float and type(value) in (int, str):  # YAML 1.1 reads 1e-3 as text
         with suppress(ValueError):
             value = float(value)

@@ -15,7 +15,6 @@ from pipeline.gallery import DEFAULT_PATH, Gallery
 
 log = logging.getLogger(__name__)
 
-CALIBRATED_POSES = ("blazepose", "simulated")
 CANDIDATES = 5
 MARGIN = 0.03  # two scores closer than this do not settle which is right
 
@@ -48,13 +47,12 @@ class Identifier:
         self.index = Gallery(gallery).index()
         self.read = ClipReader(self.index.pose, detector, fps)
         calibration = self.index.encoder.calibration
-        if self.index.pose not in CALIBRATED_POSES:
+        if self.index.pose not in calibration.poses:
             log.warning(
-                "With %s poses the rate of wrong names is unverified, so names are given more strictly.",
+                "With %s poses this encoder's rate of wrong names is unverified, so names are given more strictly.",
                 self.index.pose,
             )
-            calibration = calibration.stricter()
-        self.threshold = calibration.threshold(len(self.index.names))
+        self.threshold = calibration.for_pose(self.index.pose).threshold(len(self.index.names))
         self._embedder = Embedder(self.index.encoder)
 
     def __call__(self, clip: Path | str) -> list[Identification]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
@@ -13,6 +14,7 @@ from gaitmodels.skeleton import ANKLES, HIPS, KNEES, MIRROR, SHOULDERS, Track, b
 EDGE_MARGIN = 0.015  # body heights
 MAX_HOLE = 1.0  # seconds; a longer gap starts a new stretch
 MIN_RATE = 5.0  # frames a second
+ASSUMED_SIZE = (320, 240)  # CASIA-B's, for `divide_by` where a file records none
 
 
 @dataclass(frozen=True)
@@ -22,6 +24,7 @@ class Cleaning:
     resample: bool = True  # to `fps`, by time; otherwise the frames are taken to come at that rate
     fps: float = 25.0
     max_gap: float = 0.3  # seconds that are bridged; frames of a longer gap are marked missing
+    fill_joints: bool = True  # that the estimator missed
     repair_swaps: bool = True
     drop_edges: bool = True  # frames in which the picture's edge cuts the person
     drop_outliers: bool = True  # frames in which the skeleton jumps in size
@@ -29,10 +32,17 @@ class Cleaning:
     min_height: float = 40.0  # pixels; not applied where the frame size is unknown
     walking_only: bool = True
     min_seconds: float = 1.2  # of a stretch
+    divide_by: Literal["nothing", "width", "height"] = "nothing"  # x and y by this side of the picture
 
     def __post_init__(self) -> None:
         if not 1 <= self.fps <= 120:
             raise ValueError("fps must be between 1 and 120")
+
+    def units(self, size: tuple[int, int] | None) -> tuple[float, float, float]:
+        """What x, y and the confidence are divided by."""
+        width, height = size or ASSUMED_SIZE
+        unit = {"nothing": 1, "width": width, "height": height}[self.divide_by]
+        return unit, unit, 1
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +68,7 @@ def clean(track: Track, size: tuple[int, int] | None, steps: Cleaning) -> Walk:
     if not seen.any():
         return Walk((), 0, 0, "no joints were found")
     times, boxes = times[seen], track.boxes[seen]
-    keypoints = _fill_joints(times, keypoints[seen])
+    keypoints = _fill_joints(times, keypoints[seen]) if steps.fill_joints else keypoints[seen].astype(np.float32)
     heights = body_height(keypoints[..., :2])
     step = float(np.median(np.diff(times))) if len(times) > 1 else 1 / steps.fps
 
@@ -104,7 +114,8 @@ def clean(track: Track, size: tuple[int, int] | None, steps: Cleaning) -> Walk:
             usable &= walking(stretch[..., :2], steps.fps)
         for rows in _runs(np.flatnonzero(usable), MAX_HOLE * steps.fps):
             if len(rows) >= enough:
-                stretches.append((stretch * usable[:, None, None])[rows[0] : rows[-1] + 1])
+                kept = (stretch * usable[:, None, None])[rows[0] : rows[-1] + 1]
+                stretches.append(kept / np.array(steps.units(size), np.float32))
     if not stretches:
         return refuse(f"not walking; {needed}" if whole else f"too brief between interruptions; {needed}")
     seconds = sum(int(present(stretch).sum()) for stretch in stretches) / steps.fps

@@ -6,6 +6,8 @@ from torch import Tensor, nn
 from gaitmodels.encoders.spec import Normalising
 from gaitmodels.skeleton import ANKLES, EARS, HIPS, KNEES, MIRROR, NOSE, SHOULDER_TO_ANKLE, SHOULDERS
 
+FLOOR = 0.1  # of the body's height: the least to divide by, as shoulders have no width from the side
+
 
 def pair(joints: Tensor, kind: list[int]) -> Tensor:
     """(..., 17, C) -> (..., 2, C), the left and right joint of one kind. A slice, as a list would stall a GPU."""
@@ -22,6 +24,17 @@ def lengths(vectors: Tensor) -> Tensor:
     return (vectors.square().sum(-1) + 1e-12).sqrt()
 
 
+def mirrored(poses: Tensor, mirror: Tensor) -> Tensor:
+    """(B, T, 17, 3) reflected about x = 0, with left and right exchanged. `mirror` holds `MIRROR`."""
+    swapped = poses.index_select(2, mirror)
+    return torch.cat([-swapped[..., :1], swapped[..., 1:]], -1)
+
+
+def with_neck(poses: Tensor) -> Tensor:
+    """(..., 17, C) -> (..., 18, C)"""
+    return torch.cat([poses, pair(poses, SHOULDERS).mean(-2, keepdim=True)], -2)
+
+
 class Normalise(nn.Module):
     mirror: Tensor
 
@@ -31,23 +44,34 @@ class Normalise(nn.Module):
         self.register_buffer("mirror", torch.tensor(MIRROR), persistent=False)
 
     def forward(self, clips: Tensor) -> tuple[Tensor, Tensor]:
-        """(B, T, 17, 3) cleaned clips -> (B, T, 17, 2) joints, and (B, T) which frames are present."""
+        """(B, T, 17, 3) cleaned clips -> (B, T, 17, 3) poses, and (B, T) which frames are present."""
         joints, present = clips[..., :2], clips[..., 2].amax(-1) > 0
         chain = torch.stack([pair(joints, kind) for kind in (SHOULDERS, HIPS, KNEES, ANKLES)], 2)  # (B, T, 4, 2, 2)
         middles = chain.mean(3)
         if self.steps.centre:
-            joints = joints - middles[:, :, :2].mean(2, keepdim=True)
+            joints = joints - (middles[:, :, :2] if self.steps.by == "body" else middles[:, :, 1:2]).mean(2, True)
         if self.steps.scale:
-            height = lengths(chain[:, :, 1:] - chain[:, :, :-1]).sum(2).mean(2) / SHOULDER_TO_ANKLE
-            joints = joints / _trend(height.clamp(min=1e-6).log(), present).exp()[..., None, None]
+            joints = joints / self._size(chain, present)[:, :, None]
+        poses = torch.cat([joints, clips[..., 2:] if self.steps.confidence else torch.ones_like(clips[..., 2:])], -1)
         if self.steps.face_right:
             # The nose is ahead of the ears, and knees bend forwards.
             nose = clips[:, :, NOSE, 0] - pair(clips, EARS)[..., 0].mean(2)
             knees = middles[:, :, 2, 0] - (middles[:, :, 1, 0] + middles[:, :, 3, 0]) / 2
             leftward = masked_mean(nose + knees, present)[..., None, None] < 0
-            mirrored = joints.index_select(2, self.mirror)
-            joints = torch.where(leftward, torch.stack([-mirrored[..., 0], mirrored[..., 1]], -1), joints)
-        return joints * present[..., None, None], present
+            poses = torch.where(leftward, mirrored(poses, self.mirror), poses)
+        return poses * present[..., None, None], present
+
+    def _size(self, chain: Tensor, present: Tensor) -> Tensor:
+        """(B, T, 1 or 2) what x and y are divided by."""
+        height = (lengths(chain[:, :, 1:] - chain[:, :, :-1]).sum(2).mean(2) / SHOULDER_TO_ANKLE).clamp(min=1e-6)
+        if self.steps.by == "body":
+            return _trend(height.log(), present).exp()[..., None]
+        torso = (chain[:, :, 0] - chain[:, :, 1]).mean(2)
+        if self.steps.by == "torso":
+            size = lengths(torso)[..., None]
+        else:
+            size = torch.stack([chain[:, :, 0, 0, 0] - chain[:, :, 0, 1, 0], torso[..., 1]], -1).abs()
+        return torch.maximum(size, FLOOR * height[..., None])
 
 
 def _trend(values: Tensor, present: Tensor) -> Tensor:

@@ -28,12 +28,13 @@ class Features(nn.Module):
         self.register_buffer("projection", torch.eye(COUNT, size))
         self.register_buffer("steps", torch.linspace(1.1, 2.7, 65), persistent=False)  # a second
 
-    def forward(self, joints: Tensor, present: Tensor) -> Tensor:
-        """(B, T, 17, 2) normalised joints and (B, T) presence -> (B, size)."""
-        return (self.measure(joints, present) - self.mean) @ self.projection
+    def forward(self, poses: Tensor, present: Tensor) -> Tensor:
+        """(B, T, 17, 3) normalised poses and (B, T) presence -> (B, size)."""
+        return (self.measure(poses, present) - self.mean) @ self.projection
 
-    def measure(self, joints: Tensor, present: Tensor) -> Tensor:
+    def measure(self, poses: Tensor, present: Tensor) -> Tensor:
         """-> (B, COUNT)"""
+        joints = poses[..., :2]
         kinds = torch.stack([pair(joints, kind) for kind in (SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES, ANKLES)], 2)
         middles = kinds.mean(3)  # (B, T, kind, xy)
         head = torch.stack([joints[:, :, NOSE], pair(joints, EARS).mean(2)], 2)

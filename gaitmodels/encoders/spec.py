@@ -1,16 +1,26 @@
 """Everything about an encoder but its weights."""
 
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Literal
 
 from gaitmodels.data.clean import Cleaning
 
 
 @dataclass(frozen=True)
 class Normalising:
-    centre: bool = True  # each frame on the middle of the trunk
-    scale: bool = True  # to the body's height, which may grow or shrink steadily through the clip
+    """`by` says how to centre and scale.
+
+    body       on the middle of the trunk, to a height that may grow or shrink steadily through the clip
+    torso      on the pelvis, to each frame's distance from there to the neck
+    shoulders  on the pelvis; x to each frame's shoulder width, and y to its torso's height
+    """
+
+    centre: bool = True
+    scale: bool = True
     face_right: bool = True  # mirror those who walk to the left
+    by: Literal["body", "torso", "shoulders"] = "body"
+    confidence: bool = False  # pass the estimator's confidences on; otherwise each is 1
+    standardise: bool = True  # each coordinate, by statistics measured before training; strider always does
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gaitmodels.data.normalise import lengths, masked_mean, pair
-from gaitmodels.encoders.blocks import Block, Standardise, mlp
-from gaitmodels.skeleton import ANKLES, EARS, ELBOWS, HIPS, KNEES, SHOULDERS, WRISTS
+from gaitmodels.encoders.blocks import Attention, BatchNorm, Block, Standardise, mlp
+from gaitmodels.skeleton import ANKLES, EARS, ELBOWS, EYES, HIPS, KNEES, NOSE, SHOULDERS, WRISTS
 
 
 class Strider(nn.Module):
@@ -26,36 +26,45 @@ class Strider(nn.Module):
         self.embedding = embedding
         self.tokens = nn.Linear(2 * 3 * part, width)
         self.neighbours = nn.Parameter(0.15 * torch.randn(depth, 5, width))
-        self.blocks = nn.ModuleList(Block(width, max(width // 64, 1), 3 * width) for _ in range(depth))
-        self.norm = nn.LayerNorm(width)
-        self.head = nn.Sequential(nn.BatchNorm1d(width), mlp(width, 4 * width, embedding))
-
-    def forward(self, joints: Tensor, present: Tensor) -> Tensor:
-        """(B, T, 17, 2) normalised joints and (B, T) presence, T even -> (B, embedding)."""
-        arms, legs = _limbs(joints, SHOULDERS, ELBOWS, WRISTS), _limbs(joints, HIPS, KNEES, ANKLES)
-        ears, shoulders, hips = (pair(joints, kind).mean(2) for kind in (EARS, SHOULDERS, HIPS))
-        nose, eyes = joints[:, :, 0], joints[:, :, 1:3].mean(2)
-        spread = (joints[:, :, 3] - joints[:, :, 4]).abs()
-        trunk = torch.cat([nose - ears, eyes - ears, spread, ears - shoulders, shoulders - hips, hips], -1)
-        arms, legs, trunk = (
-            self.arm_scale(arms, present),
-            self.leg_scale(legs, present),
-            self.trunk_scale(trunk, present),
+        self.blocks = nn.ModuleList(
+            Block(width, Attention(width, max(width // 64, 1)), 3 * width) for _ in range(depth)
         )
+        self.norm = nn.LayerNorm(width)
+        self.head = nn.Sequential(BatchNorm(width), mlp(width, 4 * width, embedding))
+
+    def measure(self, poses: Tensor) -> None:
+        """Fit the input's statistics to (N, 17, 3) poses."""
+        for scale, values in zip((self.arm_scale, self.leg_scale, self.trunk_scale), _parts(poses), strict=True):
+            scale.fit(values)
+
+    def forward(self, poses: Tensor, present: Tensor) -> Tensor:
+        """(B, T, 17, 3) normalised poses and (B, T) presence, T even -> (B, embedding)."""
+        arms, legs, trunk = _parts(poses)
+        arms, legs, trunk = self.arm_scale(arms), self.leg_scale(legs), self.trunk_scale(trunk)
         parts = [self.arm(arms).sum(2), self.leg(legs).sum(2), self.trunk(trunk)]
         frames = F.gelu(torch.cat(parts, -1)) * present[..., None]
 
         x = self.tokens(frames.unflatten(1, (-1, 2)).flatten(2))  # (B, T / 2, D)
         present = present.unflatten(1, (-1, 2)).any(2)
+        absent = (present.to(x.dtype) - 1)[:, None, None] * 1e4  # finite, so that an empty clip gives no NaN
         for taps, block in zip(self.neighbours, self.blocks, strict=True):
             padded = F.pad(x * present[..., None], (0, 0, 2, 2))
             x = x + sum(tap * padded[:, shift : shift - 4 or None] for shift, tap in enumerate(taps))
-            x = block(x, present)
+            x = block(x, absent)
         return self.head(masked_mean(self.norm(x), present)[:, 0])
 
 
+def _parts(poses: Tensor) -> tuple[Tensor, Tensor, Tensor]:
+    """(..., 17, 3) -> the arms and the legs as (..., side, 12), and the head and trunk as (..., 12)."""
+    joints = poses[..., :2]
+    eyes, ears, shoulders, hips = (pair(joints, kind).mean(-2) for kind in (EYES, EARS, SHOULDERS, HIPS))
+    nose, spread = joints[..., NOSE, :], (joints[..., EARS[0], :] - joints[..., EARS[1], :]).abs()
+    trunk = torch.cat([nose - ears, eyes - ears, spread, ears - shoulders, shoulders - hips, hips], -1)
+    return _limbs(joints, SHOULDERS, ELBOWS, WRISTS), _limbs(joints, HIPS, KNEES, ANKLES), trunk
+
+
 def _limbs(joints: Tensor, *kinds: list[int]) -> Tensor:
-    """(B, T, side, 12): each limb's three joints, its two bones and their lengths."""
+    """Each limb's three joints, its two bones and their lengths."""
     root, middle, end = (pair(joints, kind) for kind in kinds)
     bones = torch.stack([middle - root, end - middle], -2)
     return torch.cat([root, middle, end, bones.flatten(-2), lengths(bones)], -1)

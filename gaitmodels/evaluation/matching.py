@@ -1,5 +1,6 @@
 """From clip embeddings to scores, and from scores to "good enough to be a name"."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
 
@@ -7,6 +8,9 @@ import numpy as np
 
 #: The share of strangers' tracks that may be given a name.
 FALSE_MATCH_RATE = 0.01
+#: The estimators that the simulator imitates well enough to set a threshold for them.
+SIMULATED_POSES = ("blazepose", "simulated")
+FEW_SCORES = 1000
 
 
 def pool(embeddings: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -27,19 +31,30 @@ class Calibration:
 
     centre: float
     spread: float
+    poses: Sequence[str] = SIMULATED_POSES  # the estimators that it is known to suit
 
     @classmethod
     def fit(cls, impostors: np.ndarray) -> "Calibration":
-        """From the top 5% of the scores, as far into the tail as there are ten of them."""
-        rates = np.geomspace(0.05, min(10 / len(impostors), 0.01), 12)
-        quantiles = np.arctanh(np.quantile(impostors, 1 - rates).clip(-0.9999, 0.9999))
-        spread, centre = np.polyfit([-NormalDist().inv_cdf(rate) for rate in rates], quantiles, 1)
+        """From the top 5% of the scores, as far into the tail as there are ten of them; of few scores, from all."""
+        values = np.arctanh(impostors.astype(float).clip(-0.9999, 0.9999))
+        if len(values) < FEW_SCORES:
+            return cls(float(values.mean()), float(values.std()))
+        rates = np.geomspace(0.05, 10 / len(values), 12)
+        spread, centre = np.polyfit([-NormalDist().inv_cdf(rate) for rate in rates], np.quantile(values, 1 - rates), 1)
         return cls(float(centre), float(spread))
 
-    def stricter(self) -> "Calibration":
-        """For poses that the simulator imitates less well. YOLO's make strangers more alike by about this much."""
-        return replace(self, centre=self.centre + 0.4)
+    def covering(self, other: "Calibration") -> "Calibration":
+        """At least as strict as both, for galleries of 1 to 1,000 people."""
+        places = [-NormalDist().inv_cdf(FALSE_MATCH_RATE / people) for people in (1, 1000)]
+        low, high = (max(one.centre + one.spread * place for one in (self, other)) for place in places)
+        spread = (high - low) / (places[1] - places[0])
+        return replace(self, centre=low - spread * places[0], spread=spread)
+
+    def for_pose(self, pose: str) -> "Calibration":
+        """Stricter for poses that it is not known to suit. YOLO's make strangers more alike by about this much."""
+        return self if pose in self.poses else replace(self, centre=self.centre + 0.4)
 
     def threshold(self, people: int, rate: float = FALSE_MATCH_RATE) -> float:
         """The score that a stranger beats with probability `rate`, given `people` chances."""
-        return float(np.tanh(self.centre - self.spread * NormalDist().inv_cdf(rate / people)))
+        # The margin puts it out of reach for an encoder that gives everybody a score of 1.
+        return float(np.tanh(self.centre - self.spread * NormalDist().inv_cdf(rate / people))) + 2e-4

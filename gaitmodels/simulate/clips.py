@@ -8,7 +8,7 @@ from torch import Tensor
 from gaitmodels.data.clean import Cleaning
 from gaitmodels.simulate import faults
 from gaitmodels.simulate.camera import Views, project
-from gaitmodels.simulate.dice import Dice
+from gaitmodels.simulate.dice import Dice, constant
 from gaitmodels.simulate.motion import walk
 from gaitmodels.simulate.walkers import NEXT_PASS, Walkers
 
@@ -67,4 +67,5 @@ def training_clips(people: Walkers, frames: int, cleaning: Cleaning, settings: S
     gap = dice.chance(0.15, count, 1) * dice.uniform(0, 1, count, 1) * (length - shortest).clamp(max=cleaning.fps)
     gap_start = 1 + dice.uniform(0, 1, count, 1) * (length - gap)
     present = (index < length) & ~((index >= gap_start) & (index < gap_start + gap))
-    return torch.cat([joints, torch.ones_like(joints[..., :1])], -1) * present[..., None, None]
+    clips = torch.cat([joints, torch.ones_like(joints[..., :1])], -1) * present[..., None, None]
+    return clips / constant(cleaning.units(None), dice.device)

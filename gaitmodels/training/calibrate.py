@@ -28,11 +28,10 @@ class Trial:
 def finish(encoder: Encoder, recipe: Recipe) -> Trial:
     """Fit the whitening in place, then calibrate on other people. They are the same people on every device."""
     dice = Dice(recipe.seed + 1)
-    people = [walks for camera in _cameras(encoder, recipe, 0, dice) for walks in camera]
-    clips = np.stack([windows(walk.stretches, encoder.spec.frames)[0] for walks in people for walk in walks])
-    with torch.no_grad():
-        joined = [encoder.join(batch.to(encoder.whiten.mean.device)) for batch in torch.from_numpy(clips).split(256)]
-    encoder.whiten.fit(torch.cat(joined).unflatten(0, (len(people), -1)))
+    if recipe.trial.whiten:
+        people = [walks for camera in _cameras(encoder, recipe, 0, dice) for walks in camera]
+        clips = np.stack([windows(walk.stretches, encoder.spec.frames)[0] for walks in people for walk in walks])
+        encoder.whiten.fit(torch.from_numpy(encoder.run(clips, whitened=False)).unflatten(0, (len(people), -1)))
     return trial(encoder, recipe, dice)
 
 
@@ -53,13 +52,14 @@ def trial(encoder: Encoder, recipe: Recipe, dice: Dice) -> Trial:
 def _cameras(encoder: Encoder, recipe: Recipe, likeness: float, dice: Dice) -> list[list[list[Walk]]]:
     """Each camera's people's walks. Anyone with an unusable walk is left out."""
     cleaning, cameras = encoder.spec.cleaning, []
+    seconds = max(SECONDS, cleaning.min_seconds + 2 / cleaning.fps)
     for _ in range(recipe.trial.cameras):
         walkers = Walkers.sample(recipe.trial.people, dice).alike(likeness)
         footage = replace(recipe.simulation, noise=recipe.simulation.noise * float(dice.log_uniform(0.6, 2, 1)))
-        tracks = one_camera(walkers, SECONDS, cleaning.fps, footage, dice)
+        tracks = one_camera(walkers, seconds, cleaning.fps, footage, dice)
         people = [[clean(track, None, cleaning) for track in own] for own in tracks]
         if len(whole := [walks for walks in people if all(walk.stretches for walk in walks)]) > 1:
             cameras.append(whole)
     if not cameras:
-        raise GaitpipeError(f"The recipe's cleaning leaves nothing of simulated walks of {SECONDS:g} s. Loosen it.")
+        raise GaitpipeError(f"The recipe's cleaning leaves nothing of simulated walks of {seconds:g} s. Loosen it.")
     return cameras

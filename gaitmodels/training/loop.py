@@ -1,97 +1,66 @@
-"""The training loop. Every step sees new simulated people, so there is nothing to overfit."""
+"""The training loop, with its checkpoints."""
 
 import math
-from collections.abc import Iterator
-from typing import cast
+import sys
+import time
+from collections.abc import Callable
 
 import torch
-from torch import Tensor
+from tqdm import tqdm
 
-from gaitmodels.encoders.blocks import Standardise
-from gaitmodels.encoders.encoder import Encoder
+from gaitmodels import ranks
 from gaitmodels.errors import GaitpipeError
-from gaitmodels.simulate.clips import training_clips
-from gaitmodels.simulate.dice import Dice
-from gaitmodels.simulate.walkers import Walkers
-from gaitmodels.training.losses import supcon
-from gaitmodels.training.recipe import Recipe, Schedule
+from gaitmodels.training.folder import Checkpoint, Run
+from gaitmodels.training.optimise import rate_share
+from gaitmodels.training.trainer import Trainer
 
-REPORT_EVERY = 20  # steps; reading the loss makes the CPU wait for a GPU
+COPY_EVERY, SAVE_EVERY = 2.0, 20.0  # seconds
 
 
-def new_encoder(recipe: Recipe, dice: Dice) -> Encoder:
-    """Random weights, with the statistics that are measured and not learned."""
-    with torch.random.fork_rng([]):
-        torch.manual_seed(recipe.seed)
-        encoder = Encoder(recipe.encoder).to(dice.device)
-    people = min(recipe.schedule.people, 128)
-    with torch.no_grad():
-        joints, present = encoder.normalise(
-            torch.cat([_clips(recipe, Walkers.sample(people, dice), dice) for _ in range(16)])
-        )
-        encoder.features.fit(encoder.features.measure(joints, present).unflatten(0, (16 * people, -1)))
-        layers = [layer for layer in encoder.modules() if isinstance(layer, Standardise)]
-        for layer in layers:
-            layer.measuring = True
-        encoder.network(joints[::4], present[::4])
-        for layer in layers:
-            layer.measuring = False
-    return encoder
+def fit(trainer: Trainer, run: Run, check: Callable[[], float] | None = None) -> None:
+    """Train from the run's checkpoint to its last step. `check` scores the encoder, for the metrics alone.
 
-
-def fit(encoder: Encoder, recipe: Recipe, dice: Dice) -> Iterator[tuple[int, float]]:
-    """Train in place, now and then yielding the number of steps done and their recent contrastive loss.
-
-    Beside that loss, a linear layer must read each person's true proportions and style from their embedding.
-    That says far more per clip than "same" or "other", and only a simulator can supply it.
+    A state is good once it has given a finite loss and gradient. Only good states are saved.
     """
-    schedule, on_gpu = recipe.schedule, dice.device.type == "cuda"
-    size = cast(int, encoder.network.embedding)
-    reader = torch.zeros(size + 1, Walkers.sample(2, dice).traits().shape[1], device=dice.device, requires_grad=True)
-    parameters = list(encoder.network.parameters())
-    # Muon is for the hidden matrices; AdamW takes the thin ones at the input, and the rest.
-    hidden = {p: None for p in parameters if p.dim() == 2 and min(p.shape) >= 16}
-    optimisers = (
-        torch.optim.Muon(list(hidden), weight_decay=schedule.weight_decay, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW([reader, *(p for p in parameters if p not in hidden)], betas=(0.9, 0.98), weight_decay=0),
-    )
-    # Where bf16 is only emulated, it is far slower than f32.
-    cpu = torch.cpu.get_capabilities()
-    bf16 = torch.cuda.is_bf16_supported(False) if on_gpu else bool(cpu.get("avx512_bf16") or cpu.get("amx_bf16"))
-
-    def losses_of(clips: Tensor, traits: Tensor) -> tuple[Tensor, Tensor]:
-        joints, present = encoder.normalise(clips)
-        with torch.autocast(dice.device.type, torch.bfloat16, enabled=bf16):
-            embeddings = encoder.network(joints, present)
-        embeddings = embeddings.float().unflatten(0, (schedule.people, -1))
-        misreading = (embeddings @ reader[1:] + reader[0] - traits[:, None]).square().mean()
-        return supcon(embeddings, schedule.temperature), misreading
-
-    forward = torch.compile(losses_of) if on_gpu else losses_of
-    encoder.train()
-    recent = []
-    for step in range(schedule.steps):
-        people = Walkers.sample(schedule.people, dice)
-        contrast, misreading = forward(_clips(recipe, people, dice), people.traits())
-        (contrast + schedule.traits * misreading).backward()
-        torch.nn.utils.clip_grad_norm_([reader, *parameters], 1.0)
-        for optimiser in optimisers:
-            optimiser.param_groups[0]["lr"] = learning_rate(schedule, step)
-            optimiser.step()
-            optimiser.zero_grad()
-        recent.append(contrast.detach())
-        if len(recent) == REPORT_EVERY or step + 1 == schedule.steps:
-            mean, recent = torch.stack(recent).mean().item(), []
-            if not math.isfinite(mean):
-                raise GaitpipeError(f"The loss stopped being a number by step {step + 1}. Lower learning_rate.")
-            yield step + 1, mean
-    encoder.eval()
-
-
-def learning_rate(schedule: Schedule, step: int) -> float:
-    rise = min((step + 1) / max(schedule.warmup * schedule.steps, 1), 1)
-    return schedule.learning_rate * rise * (1 + math.cos(math.pi * step / schedule.steps)) / 2
-
-
-def _clips(recipe: Recipe, people: Walkers, dice: Dice) -> Tensor:
-    return training_clips(people, recipe.encoder.frames, recipe.encoder.cleaning, recipe.simulation, dice)
+    recipe, first = trainer.recipe, ranks.rank() == 0
+    steps, checks = recipe.schedule.steps, recipe.validation.checks if check else 0
+    check_after = {steps * number // checks for number in range(1, checks + 1)}
+    good, rows = run.load()
+    trainer.load(good.state)
+    copied = saved = time.monotonic()
+    pause = 0.2 if sys.stderr.isatty() else 10  # a log file gets the time left too, but seldom
+    with (
+        tqdm(
+            desc="Training", total=steps, initial=good.step, unit="step", disable=not first, mininterval=pause
+        ) as progress,
+        torch.random.fork_rng([]),
+    ):
+        try:
+            # The step after the last one only proves that the final state is good.
+            for step in range(good.step, steps + 1):
+                candidate = None
+                if step == steps or time.monotonic() - copied > COPY_EVERY:
+                    candidate, copied = Checkpoint(step, trainer.state()), time.monotonic()
+                loss, norm = trainer.step(step).tolist()
+                if not math.isfinite(loss + norm):
+                    raise GaitpipeError(
+                        f"The loss stopped being a number at step {step + 1}. {run.checkpoint_file} keeps the last "
+                        f"good weights, from step {good.step}, and --init {run.folder} starts from them. "
+                        "Lower optimiser.learning_rate."
+                    )
+                good = candidate or good
+                if step == steps:
+                    break
+                score = check() if check and first and step + 1 in check_after else math.nan
+                rows.append([loss, norm, recipe.optimiser.learning_rate * rate_share(recipe.schedule, step), score])
+                progress.set_postfix(loss=f"{loss:.3f}", refresh=False)
+                progress.update()
+                if first and candidate and time.monotonic() - saved > SAVE_EVERY:
+                    run.save(good, rows)
+                    saved = time.monotonic()
+        finally:
+            if first:
+                run.save(good, rows)
+                if good.step:
+                    run.plot(rows[: good.step])
+    trainer.load(good.state)

@@ -1,45 +1,107 @@
-"""A recipe says how to train an encoder. Those in `configs/` are known by name."""
+"""A recipe says how to train an encoder. `configs/default.yaml` explains each key."""
 
-from collections import Counter
-from collections.abc import Hashable
 from dataclasses import dataclass, field
-from importlib.resources import files
-from importlib.resources.abc import Traversable
-from pathlib import Path
-from typing import Any
+from typing import Literal
 
-import yaml
-
-from gaitmodels.config import parse
+from gaitmodels.data.augment import Augmentation
 from gaitmodels.encoders.spec import EncoderSpec
-from gaitmodels.errors import CallError
 from gaitmodels.simulate.clips import Simulation
 
-MAX_BYTES = 1 << 20
+MAX_CLIPS = 16_384  # in a step
+
+
+@dataclass(frozen=True)
+class Batching:
+    people: int = 4  # real ones, per step
+    walks: int = 4  # of each
+    views: int = 1  # of each walk, augmented apart
+    balanced: bool = True  # otherwise people * walks walks are drawn, whoever's they are
+    oversample: dict[str, int] = field(default_factory=dict)  # how often walks count, by the start of their condition
+    simulated: int = 8  # new people, per step
+
+    def __post_init__(self) -> None:
+        if 1 in (self.people, self.simulated) or not self.people + self.simulated:
+            raise ValueError("people and simulated must each be 0, or 2 or more, and not both 0")
+        if min(self.walks, self.views) < 1 or self.views * (self.walks if self.balanced else 1) < 2:
+            raise ValueError("each person needs two clips: give 2 or more walks when balanced, or 2 or more views")
+        if not all(1 <= times <= 100 for times in self.oversample.values()):
+            raise ValueError("oversample's values must be between 1 and 100")
+
+
+@dataclass(frozen=True)
+class Loss:
+    kind: Literal["supcon", "triplet"] = "supcon"
+    temperature: float = 0.07
+    margin: float = 0.02
+    projection: int = 0  # the width of a head that only the loss sees; 0 for none
+    projection_gelu: bool = False
+    traits: float = 60.0  # the weight of reading simulated people's true traits from their embedding
+
+    def __post_init__(self) -> None:
+        if not self.temperature:
+            raise ValueError("temperature must be above 0")
+
+
+@dataclass(frozen=True)
+class Optimiser:
+    kind: Literal["muon", "adamw", "adam"] = "muon"
+    learning_rate: float = 2e-3  # its peak
+    weight_decay: float = 0.05
+    clip: float = 1.0  # the gradients' largest norm; 0 for any
+    mixed_precision: bool = True  # bf16, where the device has it
 
 
 @dataclass(frozen=True)
 class Schedule:
-    steps: int = 10_000
-    people: int = 64  # per step, all new
-    learning_rate: float = 4e-3  # its peak; it rises for `warmup` of the steps, then falls along a cosine
-    warmup: float = 0.03
-    weight_decay: float = 0.05
-    temperature: float = 0.07
-    traits: float = 60.0  # the weight of reading each person's true traits from their embedding
+    """The length is `steps`, or else `epochs`, or else `minutes`. Given both, an epoch is steps / epochs."""
+
+    steps: int = 0
+    epochs: int = 0
+    minutes: float = 5.0
+    shape: Literal["cosine", "cyclic"] = "cosine"
+    warmup: float = 0.05  # cosine: the share of the steps over which the rate rises
+    floor: float = 0.0  # the lowest rate, as a share of the peak
+    half_cycle: float = 10.0  # cyclic: epochs from the floor to the peak
+    decay: float = 1.0  # cyclic: what the peak's height is multiplied by in an epoch
+    per_epoch: bool = False  # cyclic: change the rate once an epoch
 
     def __post_init__(self) -> None:
-        if self.people < 2 or not self.temperature:
-            raise ValueError("people must be 2 or more, and temperature above 0")
+        if not (self.steps or self.epochs or self.minutes):
+            raise ValueError("give steps, epochs or minutes")
+        if self.shape == "cyclic" and not (self.epochs and self.half_cycle):
+            raise ValueError("a cyclic schedule needs epochs and half_cycle")
+        if max(self.warmup, self.floor, self.decay) > 1:
+            raise ValueError("warmup, floor and decay must be between 0 and 1")
+
+
+@dataclass(frozen=True)
+class Tuning:
+    """What changes when training starts from `init`."""
+
+    rate: float = 0.1  # times the learning rate
+    layer_decay: float = 0.9  # and times this again for each block back from the output
+    length: float = 1.0  # times the steps and epochs
+
+
+@dataclass(frozen=True)
+class Validation:
+    people: float = 0.2  # the share that is never trained on, and sets the threshold for a name
+    walks: float = 0.25  # the share of each person's files that is left out, and scored
+    checks: int = 4  # how often to score during training, for the plot
+
+    def __post_init__(self) -> None:
+        if max(self.people, self.walks) > 0.5:
+            raise ValueError("people and walks must be between 0 and 0.5")
 
 
 @dataclass(frozen=True)
 class TrialSize:
-    """The trial after training, which sets the threshold for a name."""
+    """The trial on simulated people after training, which sets the threshold for a name."""
 
-    cameras: int = 120
-    people: int = 30  # at each
+    cameras: int = 20
+    people: int = 20  # at each
     likeness: float = 0.5  # how far they are moved toward their mean: the people of one place resemble each other
+    whiten: bool = True  # first fit the whitening, on as many others
 
     def __post_init__(self) -> None:
         if self.cameras < 1 or self.people < 2 or self.likeness >= 1:
@@ -49,35 +111,24 @@ class TrialSize:
 @dataclass(frozen=True)
 class Recipe:
     seed: int = 0
+    init: str = ""  # the run whose weights to start from, or "shipped"
+    labelled: bool = True  # otherwise each track is a person of its own
     encoder: EncoderSpec = field(default_factory=EncoderSpec)
+    batch: Batching = field(default_factory=Batching)
+    augmentation: Augmentation = field(default_factory=Augmentation)
     simulation: Simulation = field(default_factory=Simulation)
+    loss: Loss = field(default_factory=Loss)
+    optimiser: Optimiser = field(default_factory=Optimiser)
     schedule: Schedule = field(default_factory=Schedule)
+    tuning: Tuning = field(default_factory=Tuning)
+    validation: Validation = field(default_factory=Validation)
     trial: TrialSize = field(default_factory=TrialSize)
 
-
-class _Loader(yaml.SafeLoader):
-    """PyYAML would silently keep the last of two equal keys."""
-
-    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
-        keys = Counter(str(key.value) for key, _ in node.value)
-        for key, _ in node.value:
-            if keys[str(key.value)] > 1:
-                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
-        return super().construct_mapping(node, deep)
-
-
-def load_recipe(name: str | Path) -> Recipe:
-    source: Traversable = Path(name)
-    if not source.is_file():
-        named = {file.name.removesuffix(".yaml"): file for file in files("gaitmodels.configs").iterdir()}
-        if str(name) not in named:
-            raise CallError(f"The recipe {name} is neither a file nor one of: {', '.join(sorted(named))}.")
-        source = named[str(name)]
-    with source.open("rb") as file:
-        text = file.read(MAX_BYTES + 1)
-    if len(text) > MAX_BYTES:
-        raise CallError(f"{name} is larger than {MAX_BYTES >> 20} MiB, so it is no recipe.")
-    try:
-        return parse(Recipe, yaml.load(text, _Loader), str(name))
-    except yaml.YAMLError as error:
-        raise CallError(f"{name} is not valid YAML: {error}") from error
+    def __post_init__(self) -> None:
+        batch, walks = self.batch, self.simulation.days * self.simulation.passes
+        if (clips := batch.people * batch.walks * batch.views + batch.simulated * walks) > MAX_CLIPS:
+            raise ValueError(f"a step would have {clips:,} clips, and the limit is {MAX_CLIPS:,}")
+        if self.schedule.epochs and not (batch.people or self.schedule.steps):
+            raise ValueError("simulated people never repeat, so without real ones the schedule needs steps or minutes")
+        if self.seed >= 2**63:
+            raise ValueError("seed must be below 2**63")

@@ -1,44 +1,140 @@
-"""Trains by a recipe, and writes the run folder."""
+"""A run from start to finish: planning it, training, and calibrating the encoder."""
 
-from dataclasses import asdict
-from itertools import count
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import torch
-import yaml
-from tqdm import tqdm
 
-from gaitmodels.encoders.bundle import FILE_NAME, Bundle
+from gaitmodels.data.store import Store
+from gaitmodels.encoders.bundle import Bundle
+from gaitmodels.encoders.encoder import Encoder
 from gaitmodels.errors import CallError
-from gaitmodels.files import atomic
-from gaitmodels.simulate.dice import Dice
-from gaitmodels.training.calibrate import Trial, finish
-from gaitmodels.training.loop import fit, new_encoder
+from gaitmodels.evaluation.matching import SIMULATED_POSES, Calibration
+from gaitmodels.files import write
+from gaitmodels.training import budget, calibrate
+from gaitmodels.training.batches import Batches
+from gaitmodels.training.folder import Record, Run, Start
+from gaitmodels.training.loop import fit
 from gaitmodels.training.recipe import Recipe
+from gaitmodels.training.split import split
+from gaitmodels.training.trainer import Trainer
+from gaitmodels.training.validate import Examiner, Score
+
+FEW_SCORES = 10  # of real strangers say nothing
+MANY_STRANGERS = 20  # settle the threshold for any estimator
 
 
-def train(recipe: Recipe, folder: Path, device: str | None = None) -> Trial:
-    """Writes `recipe.yaml`, `metrics.csv` and, at the end, the encoder. The default device is a GPU if there is one."""
-    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise CallError(f"{folder} is in use. Give another --out, or delete it.")
-    dice = Dice(recipe.seed, device or ("cuda" if torch.cuda.is_available() else "cpu"))
-    encoder = new_encoder(recipe, dice)
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    (folder / "recipe.yaml").write_text(yaml.safe_dump(asdict(recipe), sort_keys=False), encoding="utf-8")
-    with (
-        (folder / "metrics.csv").open("w", buffering=1) as metrics,
-        tqdm(total=recipe.schedule.steps, desc=f"Training on {dice.device}", unit="step", disable=None) as progress,
-    ):
-        print("step,loss", file=metrics)
-        for step, loss in fit(encoder, recipe, dice):
-            print(f"{step},{loss:.4f}", file=metrics)
-            progress.set_postfix(loss=f"{loss:.3f}", refresh=False)
-            progress.update(step - progress.n)
-    result = finish(encoder, recipe)
-    with atomic(folder / FILE_NAME) as temporary:
-        temporary.write_bytes(Bundle.pack(encoder, result.calibration, str(folder)).data)
-    return result
+class Data:
+    """A folder's packed walks, as one recipe divides them."""
+
+    def __init__(self, folder: Path, store: Store, recipe: Recipe) -> None:
+        self.folder, self.store, self.split = folder, store, split(store, recipe)
+        self.examiner = Examiner(store, self.split, folder, recipe.encoder.cleaning)
+
+    def names(self, people: list[int]) -> list[str]:
+        """Where tracks have no labels, their files'."""
+        if self.split.names:
+            return [self.split.names[person] for person in sorted(set(people))]
+        return [self.store.sources[file].file for file in sorted(set(self.store.origins[people, 0].tolist()))]
 
 
-def next_folder(model: str, parent: Path = Path("runs")) -> Path:
-    return next(folder for number in count(1) if not (folder := parent / f"{model}-{number}").exists())
+@dataclass(frozen=True)
+class Comparison:
+    """On the walks that training left out."""
+
+    new: Score
+    shipped: Score
+
+
+def make_trainer(recipe: Recipe, data: Data | None, device: torch.device) -> Trainer:
+    return Trainer(Batches(recipe, (data.store, data.split) if data else None, device))
+
+
+def begin(
+    run: Run, recipe: Recipe, data: Data | None, device: torch.device, call: dict[str, Any], speeds: Path | None = None
+) -> None:
+    """Settle the number of steps, and write the folder with its first checkpoint.
+
+    `call` is kept in the record. If it has minutes, they overrule the recipe's steps and epochs.
+    """
+    trainer, record, schedule = make_trainer(recipe, data, device), Record(call), recipe.schedule
+    if data:
+        people = data.names(data.split.owners[data.split.training].tolist()), data.names(data.split.strangers)
+        record = Record(call, str(data.folder.absolute()), data.store.digest, data.store.pose, *people)
+    if recipe.init:
+        start = Start.load(recipe.init)
+        _take_weights(trainer, start)
+        record = replace(record, inherited=sorted(set(start.trained_on)))
+        steps, epochs = (math.ceil(recipe.tuning.length * own) for own in (schedule.steps, schedule.epochs))
+        schedule = replace(schedule, steps=steps, epochs=epochs) if steps or epochs else schedule
+    else:
+        trainer.measure()
+    if call.get("minutes") or not (schedule.steps or schedule.epochs):
+        recipe = budget.fitted(trainer, len(data.examiner.cases) if data else 0, speeds)
+        schedule = replace(schedule, steps=recipe.schedule.steps)
+    elif not schedule.steps and trainer.batches.sampler:
+        schedule = replace(schedule, steps=schedule.epochs * trainer.batches.sampler.epoch)
+    run.begin(replace(recipe, schedule=schedule, tuning=replace(recipe.tuning, length=1)), record, trainer.state())
+
+
+def train(run: Run, data: Data | None, device: torch.device) -> Encoder:
+    """Every process of a launcher calls this."""
+    trainer = make_trainer(run.recipe, data, device)
+
+    def rank_1() -> float:
+        assert data
+        score = data.examiner(trainer.encoder).score(Calibration(0, 0))
+        return score.first / score.walks
+
+    fit(trainer, run, rank_1 if data and data.examiner.probes else None)
+    return trainer.encoder.eval()
+
+
+def finish(run: Run, encoder: Encoder, data: Data | None) -> float:
+    """Calibrate the encoder and write it. Returns its rank-1 in the trial on simulated people."""
+    trial = calibrate.finish(encoder, run.recipe)
+    calibration = trial.calibration
+    if data:
+        calibration = _with_real_strangers(calibration, encoder, data, run.recipe)
+    elif run.record.inherited:  # it has learned from real people, and none are at hand to check it with
+        calibration = replace(calibration, poses=())
+    write(run.encoder_file, Bundle.pack(encoder, calibration, str(run.folder)).data)
+    run.checkpoint_file.unlink()
+    return trial.rank_1
+
+
+def compare(run: Run, data: Data | None, device: torch.device) -> Comparison | None:
+    if not data or not data.examiner.probes:
+        return None
+    new, shipped = (
+        data.examiner(bundle.module().to(device)).score(bundle.calibration.for_pose(data.store.pose))
+        for bundle in (Bundle.load(run.folder), Bundle.load())
+    )
+    return Comparison(new, shipped)
+
+
+def _with_real_strangers(simulated: Calibration, encoder: Encoder, data: Data, recipe: Recipe) -> Calibration:
+    """Training can draw all real people toward those it knows, which simulated strangers would not show."""
+    if len(impostors := data.examiner(encoder).impostors()) < FEW_SCORES:
+        return replace(simulated, poses=())
+    pose, many = data.store.pose, data.examiner.strangers >= MANY_STRANGERS
+    real = replace(Calibration.fit(impostors), poses=(pose,) if many or pose in SIMULATED_POSES else ())
+    return real if many and not recipe.batch.simulated else real.covering(simulated)
+
+
+def _take_weights(trainer: Trainer, start: Start) -> None:
+    """The network's, and the measured features'. The whitening belongs to the old weights."""
+    own, spec = trainer.encoder.state_dict(), trainer.recipe.encoder
+    if spec.features and not start.spec.features:
+        trainer.measure()
+    parts = ("network.", "features.") if start.spec.features else ("network.",)
+    theirs = {key: value for key, value in start.weights.items() if key.startswith(parts)}
+    shapes = [{key: value.shape for key, value in state.items() if key.startswith(parts)} for state in (own, theirs)]
+    if shapes[0] != shapes[1]:
+        raise CallError(
+            f"The weights of {trainer.recipe.init} do not fit the recipe's encoder. "
+            'Give it the same model, options and frames, or set init: "" in the recipe.'
+        )
+    trainer.encoder.load_state_dict(own | theirs)

@@ -1,27 +1,69 @@
+import os
+import shlex
 from pathlib import Path
+from typing import Any
 
 import click
 
-from pipeline.cli.output import show
+from pipeline.cli import options
+from pipeline.cli.output import count, show, table
+
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @click.command()
-@click.option("--recipe", metavar="NAME_OR_FILE", required=True, help="shipped, small, or a YAML file.")
 @click.option(
-    "--out", type=click.Path(file_okay=False, path_type=Path), help="The run folder.  [default: runs/<model>-<n>]"
+    "--model",
+    metavar="NAME",
+    help="strider, gaitpt, gaitformer, vit, cait, t2t, twins or crossformer.  [default: the recipe's]",
 )
-def train(recipe: str, out: Path | None) -> None:
-    """Train an encoder on simulated people.
+@click.option("--data", type=FOLDER, help="Skeleton files.  [default: the only folder in skeletons/]")
+@click.option("--recipe", metavar="NAME_OR_FILE", help="A recipe's name, or a YAML file.  [default: default]")
+@click.option("--out", type=FOLDER, help="The run folder.  [default: runs/<model>-<n>]")
+@click.option("--minutes", type=float, metavar="M", help="The time budget.  [default: 5 on a CPU, 10 on a GPU]")
+@click.option("--init", metavar="RUN", help="Fine-tune this run, or `shipped`.")
+@click.option("--resume", is_flag=True, help="Go on with --out, or with the latest run.")
+@click.option("--unlabelled", is_flag=True, help="Ignore the subfolders' names: each track is a person of its own.")
+@click.option("--seed", type=click.IntRange(0, 2**32), help="[default: the recipe's]")
+@click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]")
+@options.gallery
+@click.option("--no-enroll", is_flag=True, help="Make no gallery.")
+def train(gallery: Path, no_enroll: bool, **settings: Any) -> None:
+    """Train an encoder on your skeleton files.
 
-    It uses a GPU if there is one. The run folder then works as --encoder.
+    Each subfolder names a person. It ends by scoring the new encoder beside the shipped one, on walks that it left
+    out. If there is no gallery yet, it enrols the people with the better of the two.
 
     \b
-      gaitpipe train --recipe small
+      gaitpipe train
+      gaitpipe train --model gaitpt --minutes 30
+      gaitpipe train --recipe gaitpt-casia-b --data casia/
+      torchrun --nproc-per-node 4 --no-python gaitpipe train --model vit
     """
-    from gaitmodels.training import run
-    from gaitmodels.training.recipe import load_recipe
+    from pipeline import train as training
+    from pipeline.gallery import DEFAULT_PATH, Gallery
 
-    settings = load_recipe(recipe)
-    out = out or run.next_folder(settings.encoder.model)
-    result = run.train(settings, out)
-    show(f"Wrote {out}. Rank-1 among {settings.trial.people} simulated look-alikes: {result.rank_1:.0%}.")
+    result = training.train(**settings, gallery=None if no_enroll else gallery, workers=min(os.cpu_count() or 1, 16))
+    if result is None:
+        return
+    show(f"Wrote {result.folder}.")
+    verdict = "No walk was left out to compare it with the shipped encoder on."
+    if comparison := result.validation:
+        new = comparison.new
+        show(f"On {count(new.walks, 'walk')} that it did not train on, among {count(new.people, 'person')}:")
+        rows = [
+            (name, *(f"{hits / score.walks:.0%}" for hits in (score.first, score.right, score.wrong)))
+            for name, score in ((str(result.folder), new), ("shipped", comparison.shipped))
+        ]
+        show(table([("encoder", "rank-1", "named rightly", "named wrongly"), *rows]))
+        verdict = f"It {'beat' if new.beats(comparison.shipped) else 'did not beat'} the shipped encoder."
+    show(verdict)
+    if result.enrolled_with:
+        people = count(len(Gallery(gallery).people()), "person")
+        show(f"Enrolled {people} in {gallery}, with the {result.enrolled_with} encoder.")
+    elif Gallery(gallery).exists():
+        show(f"{gallery} was left as it is.")
+    if Gallery(gallery).exists() and result.enrolled_with != str(result.folder):
+        words = ["--encoder", str(result.folder), *["--gallery", str(gallery)] * (gallery != DEFAULT_PATH)]
+        show(f"To move it to the new encoder: gaitpipe gallery reindex {shlex.join(words)}")
+    raise SystemExit(int(result.failed > 0))

@@ -1,0 +1,116 @@
+# For your own small data. It lists every key; a recipe that leaves one out gets the value above `when`.
+seed: 0
+init: ""                  # the run whose weights to start from, or shipped
+labelled: true            # false: each track is a person of its own
+
+encoder:
+  model: strider
+  options: {}             # the model's own; docs/models.md lists them
+  frames: 64              # per clip
+  features: 0.3           # the measured features' share beside the network: 0 for none, 1 for them alone
+  cleaning:               # false or 0 turns a step off
+    resample: true
+    fps: 25
+    max_gap: 0.3          # seconds that are bridged
+    fill_joints: true
+    repair_swaps: true
+    drop_edges: true
+    drop_outliers: true
+    min_confidence: 0.4
+    min_height: 40        # pixels
+    walking_only: true
+    min_seconds: 1.2
+    divide_by: nothing    # or the picture's width or height
+  normalising:
+    centre: true
+    scale: true
+    face_right: true
+    by: body              # or torso, or shoulders: both centre on the pelvis
+    confidence: false     # pass the estimator's confidences on
+    standardise: true     # each coordinate, by statistics measured before training
+
+batch:
+  people: 4               # real ones
+  walks: 4                # of each
+  views: 1                # of each walk, augmented apart
+  balanced: true          # false: people * walks walks, whoever's they are
+  oversample: {}          # how often walks count, by the start of their condition label
+  simulated: 8            # new people in each step
+
+augmentation:             # of real walks, after a random crop; distances are in normalised units
+  paces: [0.94, 0.97, 1, 1.03, 1.06]
+  shortest: 0.6           # clips keep between this share of their frames and all
+  reverse: 0              # chance
+  mirror: 0               # chance
+  noise: 0.003            # for each joint in each frame
+  shift: 0.005            # for each joint throughout a clip
+  drop_joints: 0          # the share of joints that are lost ...
+  drop_chance: 0          # ... in this share of clips
+
+simulation:
+  days: 2                 # per person, each in its own outfit
+  passes: 2               # per day
+  variation: 1            # of the gait from day to day
+  clothes: 1
+  averaging: 0.5          # the share of a body's own proportions that the estimator misses
+  noise: 1
+  swaps: 1
+
+loss:
+  kind: supcon            # or triplet
+  temperature: 0.07       # supcon
+  margin: 0.02            # triplet
+  projection: 0           # the width of a head that only the loss sees
+  projection_gelu: false
+  traits: 60              # the weight of reading simulated people's true traits from their embedding
+
+optimiser:
+  kind: muon              # or adamw, or adam
+  learning_rate: 0.002    # its peak
+  weight_decay: 0.05
+  clip: 1                 # the gradients' largest norm
+  mixed_precision: true   # bf16, where the device has it
+
+schedule:                 # the length is steps, or else epochs, or else minutes
+  steps: 0
+  epochs: 0               # with steps, an epoch is steps / epochs; without, one pass over the walks
+  minutes: 5
+  shape: cosine           # or cyclic
+  warmup: 0.05            # cosine: the share of the steps over which the rate rises
+  floor: 0                # the lowest rate, as a share of the peak
+  half_cycle: 10          # cyclic: epochs from the floor to the peak
+  decay: 1                # cyclic: what the peak's height is multiplied by in an epoch
+  per_epoch: false        # cyclic: change the rate once an epoch
+
+tuning:                   # when starting from init
+  rate: 0.1               # times the learning rate
+  layer_decay: 0.9        # and times this again for each block back from the output
+  length: 1               # times the steps and epochs
+
+validation:
+  people: 0.2             # the share that is never trained on, and sets the threshold for a name
+  walks: 0.25             # the share of each person's files that is left out, and scored
+  checks: 4               # how often to score during training, for the plot
+
+trial:                    # on simulated people, after training; a time budget shrinks it to fit
+  cameras: 20
+  people: 20
+  likeness: 0.5
+  whiten: true
+
+when:                     # sections for one model or device, applied in this order
+  gaitpt:
+    encoder: {frames: 60, options: {dropout: 0}}
+  gaitformer:
+    encoder: {frames: 48, options: {dropout: 0}}
+  twins:
+    encoder: {options: {dropout: 0}}
+  strider:
+    init: shipped
+    batch: {people: 12, simulated: 48}
+    optimiser: {learning_rate: 0.004}
+    trial: {cameras: 60, people: 30}
+  cuda:
+    batch: {people: 16, simulated: 64}
+    schedule: {minutes: 10}
+    trial: {cameras: 120, people: 30}

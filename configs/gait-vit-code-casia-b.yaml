@@ -1,0 +1,4 @@
+# CASIA-B, from scratch or, with --init, for 50 epochs. An epoch draws half of 62 people's 6,820 walks.
+extends: gait-vit-code-densegait
+labelled: true
+schedule: {steps: 2800}

@@ -1,0 +1,3 @@
+# GaitPT on Gait3D.
+extends: gaitpt-grew
+schedule: {epochs: 600}

@@ -1,0 +1,95 @@
+"""Cleaned walks, packed into one file that is memory-mapped, so that training never holds them all.
+
+The file has the frames, then the index, then the index's position as eight bytes.
+"""
+
+import hashlib
+import json
+from array import array
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import IO, Self
+
+import numpy as np
+
+from gaitmodels.errors import CallError
+from gaitmodels.skeleton import JOINTS
+
+VERSION = 1  # raise it when cleaning changes, too
+PREFIX = ".packed-"  # of a kept store's name
+FRAME = np.dtype(("<f4", (len(JOINTS), 3)))
+
+
+@dataclass(frozen=True)
+class Source:
+    """A skeleton file."""
+
+    file: str  # below the data folder
+    pose: str | None = None  # the estimator's name; None where the file was not read
+    person: str | None = None  # None where each track is a person of its own
+    condition: str = ""
+    left_out: list[str] = field(default_factory=list)  # the reason for each walk that could not be used
+    failed: bool = False  # it could not be read
+
+
+@dataclass(frozen=True, eq=False)
+class Store:
+    frames: np.ndarray  # (R, 17, 3) every stretch, end to end
+    stretches: np.ndarray  # (S + 1,) the row at which each begins
+    walks: np.ndarray  # (W + 1,) the row at which each walk's first stretch begins
+    origins: np.ndarray  # (W, 2) each walk's place in `sources`, and its track's id
+    sources: list[Source]
+    digest: str  # of the walks and whose they are
+    stamp: str  # of the files that it was packed from
+
+    def __len__(self) -> int:
+        return len(self.origins)
+
+    @property
+    def pose(self) -> str:
+        return next(source.pose for source in self.sources if source.pose)
+
+    @classmethod
+    def open(cls, file: IO[bytes]) -> Self:
+        """The frames stay readable after the file is closed."""
+        file.seek(-8, 2)
+        file.seek(int.from_bytes(file.read(8), "little"))
+        stretches, walks, origins, text = (np.load(file, allow_pickle=False) for _ in range(4))
+        meta = json.loads(text.tobytes())
+        sources = [Source(*row) for row in meta.pop("sources")]
+        rows = int(stretches[-1])
+        frames = np.memmap(file, FRAME.base, "r", shape=(rows, *FRAME.shape)) if rows else np.empty(0, FRAME)
+        return cls(frames, stretches, walks, origins.reshape(-1, 2), sources, **meta)
+
+
+#: A file, and the stretches of each track that is taken from it, by the track's id.
+Entry = tuple[Source, dict[int, tuple[np.ndarray, ...]]]
+
+
+def pack(entries: Iterable[Entry], file: IO[bytes], stamp: str) -> None:
+    stretches, walks, origins = array("q", [0]), array("q", [0]), array("q")
+    sources, digest = [], hashlib.sha256()
+    first = Source("")
+    for number, (source, tracks) in enumerate(entries):
+        first = first if first.pose else source
+        if source.pose not in (None, first.pose):
+            raise CallError(
+                f"An encoder learns from one pose estimator's skeletons, but {first.file} was made with {first.pose} "
+                f"and {source.file} with {source.pose}. Keep them in separate folders."
+            )
+        sources.append(tuple(vars(source).values()))
+        for track, own in tracks.items():
+            digest.update(json.dumps([source.person, source.condition, list(map(len, own))]).encode())
+            for stretch in own:
+                data = stretch.astype(FRAME.base).tobytes()
+                file.write(data)
+                digest.update(data)
+                stretches.append(stretches[-1] + len(stretch))
+            walks.append(stretches[-1])
+            origins.extend((number, track))
+    position = file.tell()
+    meta = {"sources": sources, "digest": digest.hexdigest(), "stamp": stamp}
+    for part in (stretches, walks, origins, np.frombuffer(json.dumps(meta).encode(), np.uint8)):
+        np.save(file, np.asarray(part), allow_pickle=False)
+    file.write(position.to_bytes(8, "little"))
+    file.flush()

@@ -1,0 +1,72 @@
+"""The networks by name. Each maps (B, T, 17, 3) normalised poses and (B, T) presence to (B, its `embedding`)."""
+
+from collections.abc import Callable
+from typing import cast
+
+import torch
+from torch import Tensor, nn
+
+from gaitmodels.config import parse
+from gaitmodels.encoders.blocks import Standardise
+from gaitmodels.encoders.cait import CaiT
+from gaitmodels.encoders.crossformer import CrossFormer
+from gaitmodels.encoders.gaitformer import GaitFormer
+from gaitmodels.encoders.gaitpt import GaitPT
+from gaitmodels.encoders.spec import EncoderSpec
+from gaitmodels.encoders.strider import Strider
+from gaitmodels.encoders.t2t import TokensToToken
+from gaitmodels.encoders.twins import Twins
+from gaitmodels.encoders.vit import ViT
+from gaitmodels.errors import CallError
+from gaitmodels.skeleton import JOINTS
+
+#: These take the number of frames first, and know nothing of missing ones.
+PAPERS: dict[str, Callable[..., nn.Module]] = {
+    "gaitpt": GaitPT,
+    "gaitformer": GaitFormer,
+    "vit": ViT,
+    "cait": CaiT,
+    "t2t": TokensToToken,
+    "twins": Twins,
+    "crossformer": CrossFormer,
+}
+MODELS = ("strider", *PAPERS)
+
+
+def check_model(name: object) -> None:
+    if name not in MODELS:
+        raise CallError(f"There is no model {name}. Choose from: {', '.join(MODELS)}.")
+
+
+def make_network(spec: EncoderSpec) -> "Strider | Looped":
+    check_model(spec.model)
+    where = f"The options of {spec.model}"
+    if spec.model in PAPERS:
+        network: Strider | Looped = Looped(parse(PAPERS[spec.model], spec.options, where, spec.frames), spec)
+    else:
+        network = parse(Strider, spec.options, where)
+    if not all(parameter.numel() for parameter in network.parameters()):
+        raise CallError(f"{where} leave a layer with a size of 0.")
+    return network
+
+
+class Looped(nn.Module):
+    """Fills each clip by repeating the frames that are present, for a network that reads them all."""
+
+    def __init__(self, body: nn.Module, spec: EncoderSpec) -> None:
+        super().__init__()
+        self.standardise = Standardise(len(JOINTS) * 3) if spec.normalising.standardise else None
+        self.body = body
+        self.embedding = cast(int, body.embedding)
+
+    def measure(self, poses: Tensor) -> None:
+        """Fit the input's statistics to (N, 17, 3) poses."""
+        if self.standardise:
+            self.standardise.fit(poses.flatten(1))
+
+    def forward(self, poses: Tensor, present: Tensor) -> Tensor:
+        values = self.standardise(poses.flatten(2)) if self.standardise else poses.flatten(2)
+        seen = present.long().cumsum(1)
+        wanted = (torch.ones_like(seen).cumsum(1) - 1) % seen[:, -1:].clamp(min=1)
+        source = (seen[:, None, :-1] <= wanted[..., None]).sum(2)
+        return self.body(values.gather(1, source[..., None].expand_as(values)).unflatten(2, (len(JOINTS), 3)))

@@ -1,0 +1,108 @@
+"""Reads recipes from YAML. Those in `configs/` are known by name."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from importlib.resources import files
+from importlib.resources.abc import Traversable
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from gaitmodels.config import nearest, parse
+from gaitmodels.encoders.networks import MODELS, check_model
+from gaitmodels.errors import CallError
+from gaitmodels.training.recipe import Recipe
+
+MAX_BYTES = 1 << 20
+MAX_DEPTH = 16  # of `extends`, and of sections
+CONDITIONS = (*MODELS, "cpu", "cuda")
+
+Values = dict[Any, Any]
+
+
+def names() -> list[str]:
+    return sorted(file.name[:-5] for file in files("gaitmodels.configs").iterdir() if file.name.endswith(".yaml"))
+
+
+def load_recipe(name: str | Path, model: str | None = None, device: str = "cpu") -> Recipe:
+    """Each file's keys, then its `when` sections for this model and device, over those of the file it `extends`."""
+    chain = list(_chain(str(name), Path(), MAX_DEPTH))
+    sections = [values.get("encoder") for values in reversed(chain)]
+    own = next((s["model"] for s in sections if isinstance(s, dict) and "model" in s), Recipe().encoder.model)
+    check_model(model or own)
+    merged: Values = {}
+    for values in chain:
+        merged = _apply(merged, values, (model or own, device), str(name))
+    if isinstance(merged.setdefault("encoder", {}), dict):
+        merged["encoder"]["model"] = model or own
+    return parse(Recipe, merged, str(name))
+
+
+def _chain(name: str, folder: Path, depth: int) -> Iterator[Values]:
+    """The recipe's files, its base first."""
+    source: Traversable = folder / name
+    if source.is_file():
+        folder = (folder / name).parent
+    elif name in names():
+        source = files("gaitmodels.configs") / f"{name}.yaml"
+    else:
+        raise CallError(f"The recipe {name} is neither a file nor one of: {', '.join(names())}.")
+    values = _read(source, name)
+    if (base := values.pop("extends", None)) is not None:
+        if not depth:
+            raise CallError(f"The recipe {name} extends itself.")
+        yield from _chain(str(base), folder, depth - 1)
+    yield values
+
+
+def _apply(base: Values, values: Values, holding: tuple[str, str], where: str) -> Values:
+    sections = values.get("when", {})
+    if not isinstance(sections, dict) or not all(isinstance(section, dict) for section in sections.values()):
+        raise CallError(f"{where}: when must have a section of keys for each model or device.")
+    base = _merge(base, {key: value for key, value in values.items() if key != "when"})
+    for condition, section in sections.items():
+        if condition not in CONDITIONS:
+            raise CallError(
+                f"{where}: when has the unknown key {condition!r}. Did you mean {nearest(condition, CONDITIONS)!r}?"
+            )
+        if condition in holding:
+            base = _apply(base, section, holding, where)
+    return base
+
+
+def _merge(base: Any, over: Any) -> Any:
+    if isinstance(base, dict) and isinstance(over, dict):
+        return {**base, **{key: _merge(base.get(key), value) for key, value in over.items()}}
+    return over
+
+
+class _Loader(yaml.SafeLoader):
+    """PyYAML would silently keep the last of two equal keys. Aliases are refused, as they can loop or explode."""
+
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> dict[Hashable, Any]:
+        keys = Counter(str(key.value) for key, _ in node.value)
+        for key, _ in node.value:
+            if keys[str(key.value)] > 1:
+                raise yaml.MarkedYAMLError(problem=f"{key.value} is given twice", problem_mark=key.start_mark)
+        return super().construct_mapping(node, deep)
+
+    def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
+        if self.check_event(yaml.AliasEvent):
+            mark = self.peek_event().start_mark
+            raise yaml.MarkedYAMLError(problem="recipes take no aliases; use `extends`", problem_mark=mark)
+        return super().compose_node(parent, index)
+
+
+def _read(source: Traversable, name: str) -> Values:
+    with source.open("rb") as file:
+        text = file.read(MAX_BYTES + 1)
+    if len(text) > MAX_BYTES:
+        raise CallError(f"{name} is larger than {MAX_BYTES >> 20} MiB, so it is no recipe.")
+    try:
+        values = yaml.load(text, _Loader)
+    except (yaml.YAMLError, RecursionError) as error:
+        raise CallError(f"{name} is not valid YAML: {error}") from error
+    if not isinstance(values, dict):
+        raise CallError(f"{name} must be a section of keys, not {str(values)[:40]!r}.")
+    return values

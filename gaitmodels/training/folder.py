@@ -1,0 +1,144 @@
+"""A run folder. docs/formats.md describes its files."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from functools import cached_property
+from itertools import count
+from pathlib import Path
+from typing import Any
+
+import torch
+import yaml
+from safetensors import SafetensorError, safe_open
+from safetensors.torch import save
+
+from gaitmodels.encoders.bundle import FILE_NAME, Bundle
+from gaitmodels.encoders.spec import EncoderSpec
+from gaitmodels.errors import CallError, GaitpipeError
+from gaitmodels.files import write
+from gaitmodels.training.cookbook import load_recipe
+from gaitmodels.training.metrics import COLUMNS, Row, as_csv, as_png
+from gaitmodels.training.recipe import Recipe
+from gaitmodels.training.trainer import State
+
+VERSION = 1
+RUNS = Path("runs")
+
+
+@dataclass(frozen=True)
+class Record:
+    """What a run learned from. It stays out of the encoder's file, which galleries keep whoever they forget."""
+
+    call: dict[str, Any]  # the options that it was started with
+    data: str | None = None  # the folder of skeleton files
+    digest: str | None = None  # of the walks that were packed from it
+    pose: str | None = None
+    trained_on: list[str] = field(default_factory=list)  # people's names or, if unlabelled, files
+    held_out: list[str] = field(default_factory=list)
+    inherited: list[str] = field(default_factory=list)  # whom the runs that it started from trained on
+
+
+@dataclass(frozen=True, eq=False)
+class Checkpoint:
+    step: int  # how many are done
+    state: State
+
+
+class Run:
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.encoder_file, self.checkpoint_file = folder / FILE_NAME, folder / "checkpoint.safetensors"
+        self._record_file = folder / "run.json"
+
+    @property
+    def started(self) -> bool:
+        return self._record_file.exists()
+
+    @property
+    def finished(self) -> bool:
+        return self.encoder_file.exists()
+
+    @cached_property
+    def recipe(self) -> Recipe:
+        return load_recipe(self.folder / "recipe.yaml")
+
+    @cached_property
+    def record(self) -> Record:
+        try:
+            values = dict(json.loads(self._record_file.read_bytes()))
+            if values.pop("version") > VERSION:
+                raise GaitpipeError(f"{self.folder} is from a newer gaitpipe. Upgrade gaitpipe.")
+            return Record(**values)
+        except (ValueError, LookupError, TypeError) as error:
+            raise GaitpipeError(f"{self._record_file} is damaged. Restore it, or train again.") from error
+
+    def check_free(self) -> None:
+        """What a start that was killed has left does not count."""
+        own = {self.checkpoint_file.name, "recipe.yaml"} if self.checkpoint_file.exists() else set()
+        if self.folder.exists() and (
+            not self.folder.is_dir()
+            or any(file.name not in own and not file.name.startswith(".") for file in self.folder.iterdir())
+        ):
+            way = "Pass --resume to go on with it, or give" if self.started and not self.finished else "Give"
+            raise CallError(f"{self.folder} is in use. {way} another --out.")
+
+    def begin(self, recipe: Recipe, record: Record, state: State) -> None:
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.save(Checkpoint(0, state), [])
+        write(self.folder / "recipe.yaml", yaml.safe_dump(asdict(recipe), sort_keys=False).encode())
+        write(self._record_file, json.dumps({"version": VERSION, **asdict(record)}, indent=1).encode())
+
+    def save(self, checkpoint: Checkpoint, rows: list[Row]) -> None:
+        rows = rows[: checkpoint.step]
+        tensors = {key: value.cpu() for key, value in checkpoint.state.items()}
+        tensors["metrics"] = torch.tensor(rows, dtype=torch.float64).reshape(-1, len(COLUMNS))
+        write(self.checkpoint_file, save(tensors, {"version": str(VERSION)}))
+        if rows:
+            write(self.folder / "metrics.csv", as_csv(rows))
+
+    def plot(self, rows: list[Row]) -> None:
+        write(self.folder / "metrics.png", as_png(rows))
+
+    def load(self) -> tuple[Checkpoint, list[Row]]:
+        try:
+            with safe_open(self.checkpoint_file, "pt") as file:
+                state = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
+            rows = state.pop("metrics").tolist()
+        except (SafetensorError, KeyError, FileNotFoundError) as error:
+            raise GaitpipeError(f"{self.checkpoint_file} is missing or damaged. Restore it, or train again.") from error
+        return Checkpoint(len(rows), state), rows
+
+
+@dataclass(frozen=True, eq=False)
+class Start:
+    """What fine-tuning starts from."""
+
+    spec: EncoderSpec
+    weights: State
+    trained_on: list[str]
+
+    @classmethod
+    def load(cls, name: str) -> "Start":
+        """`name` is as for `Bundle.load`. A run that did not finish gives its last good weights."""
+        run = Run(Path(name).parent if Path(name).is_file() else Path(name))
+        people = run.record.inherited + run.record.trained_on if run.started else []
+        if run.started and not run.finished:
+            state = run.load()[0].state
+            weights = {
+                key.removeprefix("encoder."): value for key, value in state.items() if key.startswith("encoder.")
+            }
+            return cls(run.recipe.encoder, weights, people)
+        bundle = Bundle.load(name)
+        return cls(bundle.spec, bundle.module().state_dict(), people)
+
+
+def next_folder(model: str) -> Path:
+    return next(folder for number in count(1) if not (folder := RUNS / f"{model}-{number}").exists())
+
+
+def latest_folder(model: str | None) -> Path:
+    """The run that was worked on last, an unfinished one before any other."""
+    runs = [Run(record.parent) for record in RUNS.glob(f"{model or '*'}-*/run.json")]
+    if not runs:
+        raise CallError(f"There is no run to resume in {RUNS}/. Give its folder with --out, or drop --resume.")
+    return max(runs, key=lambda run: (not run.finished, run.folder.stat().st_mtime_ns)).folder

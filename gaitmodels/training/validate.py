@@ -1,0 +1,115 @@
+"""Scores encoders on real walks that training left out. Each encoder cleans the tracks in its own way."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+
+from gaitmodels.data.clean import Cleaning, Walk, clean
+from gaitmodels.data.store import Store
+from gaitmodels.encoders.embed import embed
+from gaitmodels.encoders.encoder import Encoder
+from gaitmodels.evaluation.matching import Calibration, pool
+from gaitmodels.formats import native
+from gaitmodels.skeleton import Track
+from gaitmodels.training.split import Split
+
+MAX_STRETCHES, MAX_FRAMES = 2, 128  # of a walk, so that a long one costs no more than a few clips
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    person: int
+    probe: bool  # otherwise it is enrolled
+    stranger: bool  # to training
+    track: Track
+    size: tuple[int, int] | None
+
+
+@dataclass(frozen=True)
+class Score:
+    walks: int
+    people: int
+    first: int  # walks whose first candidate is right
+    right: int  # walks that are given the right name
+    wrong: int  # and a wrong one
+
+    def beats(self, other: "Score") -> bool:
+        """Better in some way, and worse in none."""
+        return self != other and self.first >= other.first and self.right >= other.right and self.wrong <= other.wrong
+
+
+@dataclass(frozen=True, eq=False)
+class Marks:
+    """An encoder's scores of the walks that it can use, against everyone who is enrolled."""
+
+    cases: list[Case]
+    people: np.ndarray  # (P,)
+    scores: np.ndarray  # (cases, P)
+    probes: int  # how many there were; those that it cannot use are misses
+
+    def impostors(self) -> np.ndarray:
+        """How well people who were never trained on match the others."""
+        rows = [
+            row[self.people != case.person] for case, row in zip(self.cases, self.scores, strict=True) if case.stranger
+        ]
+        return np.concatenate([np.empty(0), *rows])
+
+    def score(self, calibration: Calibration) -> Score:
+        threshold = calibration.threshold(max(len(self.people), 1))
+        rows = [(case.person, row) for case, row in zip(self.cases, self.scores, strict=True) if case.probe]
+        hits = np.array([self.people[row.argmax()] == person for person, row in rows], bool)
+        named = np.array([row.max() >= threshold for _, row in rows], bool)
+        return Score(self.probes, len(self.people), *(int(own.sum()) for own in (hits, hits & named, ~hits & named)))
+
+
+class Examiner:
+    def __init__(self, store: Store, split: Split, folder: Path, cleaning: Cleaning) -> None:
+        """`cleaning` is the store's. Unlabelled tracks are cut in two, and one half must find the other."""
+        self.cases = list(_cases(store, split, folder, cleaning))
+        self.probes = sum(case.probe for case in self.cases)
+        self.strangers = len({case.person for case in self.cases if case.stranger})
+        self._walks: dict[Cleaning, list[Walk]] = {}
+
+    def __call__(self, encoder: Encoder) -> Marks:
+        if (cleaning := encoder.spec.cleaning) not in self._walks:
+            self._walks[cleaning] = [_shortened(clean(case.track, case.size, cleaning)) for case in self.cases]
+        usable = [(case, walk) for case, walk in zip(self.cases, self._walks[cleaning], strict=True) if walk.stretches]
+        if all(case.probe for case, _ in usable):
+            return Marks([], np.empty(0, int), np.empty((0, 0)), self.probes)
+        embeddings = embed([walk for _, walk in usable], encoder.spec.frames, encoder.eval().run)
+        enrolled = np.array([not case.probe for case, _ in usable])
+        owners = np.array([case.person for case, _ in usable])[enrolled]
+        templates = pool(embeddings[enrolled], owners, np.ones(len(owners)))
+        return Marks([case for case, _ in usable], np.unique(owners), embeddings @ templates.T, self.probes)
+
+
+def _cases(store: Store, split: Split, folder: Path, cleaning: Cleaning) -> Iterator[Case]:
+    """By person."""
+    load = lru_cache(maxsize=4)(native.load)
+    probes, strangers = set(split.probes), set(split.strangers)
+    walks = split.enrolled + split.probes if split.names else split.strangers
+    for walk in sorted(walks, key=lambda walk: (split.owners[walk], walk)):
+        file, track_id = store.origins[walk]
+        skeletons = load(folder / store.sources[file].file)
+        track = next(track for track in skeletons.tracks if track.id == track_id)
+        person = int(split.owners[walk])
+        if split.names:
+            yield Case(person, walk in probes, person in strangers, _part(track, slice(None)), skeletons.size)
+        elif middle := len(track.times) // 2:
+            halves = [_part(track, rows) for rows in (slice(middle), slice(middle, None))]
+            if all(clean(half, skeletons.size, cleaning).stretches for half in halves):
+                yield from (Case(person, bool(later), True, half, skeletons.size) for later, half in enumerate(halves))
+
+
+def _part(track: Track, rows: slice) -> Track:
+    """A copy, since a view would keep its whole file in memory."""
+    return replace(
+        track, **{name: getattr(track, name)[rows].copy() for name in ("frames", "times", "keypoints", "boxes")}
+    )
+
+
+def _shortened(walk: Walk) -> Walk:
+    return replace(walk, stretches=tuple(stretch[:MAX_FRAMES] for stretch in walk.stretches[:MAX_STRETCHES]))

@@ -1,0 +1,215 @@
+"""Trains an encoder on a folder of skeleton files, and enrols its people."""
+
+import logging
+import os
+import re
+import shlex
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import torch
+
+from gaitmodels import ranks
+from gaitmodels.data.store import Store
+from gaitmodels.encoders.bundle import SHIPPED
+from gaitmodels.encoders.networks import make_network
+from gaitmodels.errors import CallError, GaitpipeError
+from gaitmodels.files import atomic
+from gaitmodels.training import run as training
+from gaitmodels.training.cookbook import load_recipe
+from gaitmodels.training.folder import Run, Start, latest_folder, next_folder
+from gaitmodels.training.recipe import Recipe
+from gaitmodels.training.run import Comparison, Data
+from pipeline import packing
+from pipeline.enroll import Clip, enrolments
+from pipeline.gallery import DEFAULT_PATH, Gallery
+from pipeline.weights import cache_folder
+
+log = logging.getLogger(__name__)
+
+LISTED = 3  # examples of each kind of thing that was left out
+
+
+@dataclass(frozen=True)
+class Trained:
+    folder: Path
+    validation: Comparison | None  # None where no walk was left out
+    enrolled_with: str | None  # the encoder of the gallery that was made, if one was
+    failed: int  # files that could not be read
+
+
+def train(
+    data: Path | str | None = None,
+    *,
+    model: str | None = None,
+    recipe: Path | str | None = None,
+    out: Path | str | None = None,
+    minutes: float | None = None,
+    init: Path | str | None = None,
+    seed: int | None = None,
+    unlabelled: bool = False,
+    resume: bool = False,
+    device: str | None = None,
+    gallery: Path | str | None = DEFAULT_PATH,
+    workers: int = 1,
+) -> Trained | None:
+    """The options are those of `gaitpipe train`; `gallery=None` enrols nobody, and `workers` pack the data.
+
+    Under a launcher every process calls this, and all but the first return None.
+    """
+    paths = {key: str(value) for key, value in (("recipe", recipe), ("init", init)) if value is not None}
+    call = {"model": model, "minutes": minutes, "seed": seed, "unlabelled": unlabelled or None, **paths}
+    call = {key: value for key, value in call.items() if value is not None}
+    where, folder = ranks.device(device), None if data is None else Path(data)
+    name, walks = b"", None
+    if first := ranks.rank() == 0:
+        run = Run(Path(out)) if out else Run(latest_folder(model)) if resume else None
+        if run and resume and run.started:
+            walks = _resume(run, call, folder, workers)
+        else:
+            run, walks = _begin(run, call, folder, where, workers)
+        name = os.fsencode(run.folder)
+    try:
+        with ranks.together(where, name) as name:
+            run = Run(Path(os.fsdecode(name)))
+            walks = walks if first else _reopen(run, folder, workers)
+            encoder = None if run.finished else training.train(run, walks, where)
+        if not first:
+            return None
+        if encoder:
+            log.info("Setting the threshold for a name, on people that it did not train on.")
+            rank_1 = training.finish(run, encoder, walks)
+            log.info("Rank-1 among %d simulated look-alikes: %.0f%%.", run.recipe.trial.people, 100 * rank_1)
+    except KeyboardInterrupt:
+        if first:
+            log.info("Stopped. Go on with: gaitpipe train --resume --out %s", shlex.quote(os.fsdecode(name)))
+        raise
+    comparison = training.compare(run, walks, where)
+    enrolled_with = None
+    if walks and walks.split.names and gallery and not Gallery(gallery).exists():
+        better = comparison and comparison.new.beats(comparison.shipped)
+        enrolled_with = _enrol(walks, Path(gallery), str(run.folder) if better else SHIPPED)
+    failed = sum(source.failed for source in walks.store.sources) if walks else 0
+    return Trained(run.folder, comparison, enrolled_with, failed)
+
+
+def _begin(
+    run: Run | None, call: dict[str, Any], folder: Path | None, device: torch.device, workers: int
+) -> tuple[Run, Data | None]:
+    recipe, data = _recipe(call, device), None
+    if run:
+        run.check_free()
+    if recipe.batch.people:
+        folder = folder or packing.default_folder()
+        files = packing.skeleton_files(folder)
+        if recipe.labelled and not packing.has_people(folder, files):
+            log.info("%s has no subfolders to name people, so each track counts as a person of its own.", folder)
+            recipe = replace(recipe, labelled=False)
+        store = packing.packed(folder, files, recipe.encoder.cleaning, recipe.labelled, workers)
+        _tell_left_out(store)
+        data = Data(folder, store, recipe)
+        _tell_split(data)
+    elif folder:
+        raise CallError("This recipe trains on simulated people alone. Drop --data, or choose another recipe.")
+    run = run or Run(next_folder(recipe.encoder.model))
+    training.begin(run, recipe, data, device, call, cache_folder() / "speeds")
+    schedule = run.recipe.schedule
+    timed = "minutes" in call or not (recipe.schedule.steps or recipe.schedule.epochs)
+    log.info(
+        "Training %s from %s on %s, into %s: %s steps%s.",
+        recipe.encoder.model,
+        f"the weights of {recipe.init}" if recipe.init else "random weights",
+        device.type + f" in {ranks.count()} processes" * (ranks.count() > 1),
+        run.folder,
+        f"{schedule.steps:,}",
+        f", for a budget of {schedule.minutes:g} minutes. --minutes sets it" * timed,
+    )
+    return run, data
+
+
+def _recipe(call: dict[str, Any], device: torch.device) -> Recipe:
+    """The named recipe, with the options applied to it."""
+    spec, model = Start.load(call["init"]).spec if "init" in call else None, call.get("model")
+    if spec and model not in (None, spec.model):
+        raise CallError(f"{call['init']} is a {spec.model}, so it cannot start a {model}. Drop --model or --init.")
+    recipe = load_recipe(call.get("recipe", "default"), spec.model if spec else model, device.type)
+    if not 0 < call.get("minutes", 1) < float("inf"):
+        raise CallError("--minutes must be above 0.")
+    recipe = replace(
+        recipe,
+        seed=call.get("seed", recipe.seed),
+        init=call.get("init", recipe.init),
+        labelled=recipe.labelled and "unlabelled" not in call,
+        encoder=spec or recipe.encoder,
+        schedule=replace(recipe.schedule, minutes=call.get("minutes", recipe.schedule.minutes)),
+    )
+    make_network(recipe.encoder)  # wrong options are refused before the data is read
+    return recipe
+
+
+def _resume(run: Run, call: dict[str, Any], folder: Path | None, workers: int) -> Data | None:
+    for key, value in call.items():
+        if run.record.call.get(key) != value:
+            raise CallError(f"{run.folder} was started with another --{key}. Drop that option, or drop --resume.")
+    log.info("%s has finished training." if run.finished else "Resuming %s.", run.folder)
+    return _reopen(run, folder, workers)
+
+
+def _reopen(run: Run, folder: Path | None, workers: int) -> Data | None:
+    if run.record.data is None:
+        return None
+    folder, recipe = folder or Path(run.record.data), run.recipe
+    store = packing.packed(folder, packing.skeleton_files(folder), recipe.encoder.cleaning, recipe.labelled, workers)
+    if store.digest != run.record.digest:
+        raise GaitpipeError(
+            f"{folder} no longer holds the walks that {run.folder} was started on. "
+            f"Give those with --data, or start a new run from its weights with --init {run.folder}."
+        )
+    return Data(folder, store, recipe)
+
+
+def _enrol(data: Data, gallery: Path, encoder: str) -> str | None:
+    """All or nothing, so that a gallery which exists is never half made."""
+    clips = [Clip(own.person, data.folder / own.file, Path(own.file)) for own in data.store.sources if own.person]
+    try:
+        with atomic(gallery) as temporary:
+            results = list(enrolments(clips, temporary, encoder=encoder))
+            if Gallery(gallery).exists() or not Gallery(temporary).exists():
+                raise FileExistsError
+    except FileExistsError:
+        log.info("Nobody was enrolled.")
+        return None
+    if left_out := [result.clip for result in results if result.status in ("left out", "failed")]:
+        log.info("Not enrolled: %s. `gaitpipe enroll` says why.", _some(left_out))
+    return encoder
+
+
+def _tell_left_out(store: Store) -> None:
+    kinds = defaultdict(list)
+    for source in store.sources:
+        for reason in source.left_out:
+            kinds[re.sub(r"[\d.]+", "", reason) if source.pose else reason].append((source.file, reason))
+    for found in kinds.values():
+        files = list(dict.fromkeys(file for file, _ in found))
+        log.info("Left out %s in %s: %s", _walks(len(found)), _some(files), found[0][1].rstrip(".") + ".")
+
+
+def _tell_split(data: Data) -> None:
+    split = data.split
+    if split.single:
+        log.info("Left out of training, with only one usable walk: %s.", _some(data.names(split.single)))
+    people = f" of {len(set(split.owners[split.training].tolist())):,} people" if split.names else ", unlabelled"
+    log.info("%s: training on %s%s.", data.folder, _walks(len(split.training)), people)
+    if split.strangers:
+        kept = _some(data.names(split.strangers)) if split.names else _walks(len(split.strangers))
+        log.info("Kept back as strangers, to set the threshold for a name: %s.", kept)
+
+
+def _walks(count: int) -> str:
+    return f"{count:,} walk{'s' * (count != 1)}"
+
+
+def _some(names: list[str]) -> str:
+    return ", ".join(names[:LISTED]) + f" and {len(names) - LISTED:,} more" * (len(names) > LISTED)
