@@ -1,7 +1,7 @@
 """Reads settings into dataclasses. An unknown key or a value of the wrong type is an error."""
 
 import difflib
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import is_dataclass
 from inspect import signature
@@ -18,21 +18,20 @@ def parse(make: Callable[..., T], values: object, where: str, *given: object) ->
     """Call a dataclass, or any class, with `given` and then `values` as keywords. `where` starts each message."""
     if not isinstance(values, Mapping):
         raise CallError(f"{where} must be {_KINDS[dict]}, not {values!r}.")
-    known = list(signature(make).parameters)[len(given) :]
+    check_keys(values, list(signature(make).parameters)[len(given) :], where)
     hints = get_type_hints(make if is_dataclass(make) else make.__init__)
-    arguments = {}
-    for key, value in values.items():
-        if key not in known:
-            raise CallError(f"{where} has the unknown key {key!r}. Did you mean {nearest(key, known)!r}?")
-        arguments[key] = _convert(hints[key], value, f"{where}: {key}")
+    arguments = {key: _convert(hints[key], value, f"{where}: {key}") for key, value in values.items()}
     try:
         return make(*given, **arguments)
     except ValueError as error:
         raise CallError(f"{where}: {error}.") from error
 
 
-def nearest(word: object, known: Iterable[str]) -> str:
-    return difflib.get_close_matches(str(word), list(known), 1, 0)[0]
+def check_keys(values: Mapping[Any, Any], known: Sequence[str], where: str) -> None:
+    for key in values:
+        if key not in known:
+            [nearest] = difflib.get_close_matches(str(key), known, 1, 0)
+            raise CallError(f"{where} has the unknown key {key!r}. Did you mean {nearest!r}?")
 
 
 def _convert(kind: Any, value: Any, where: str) -> Any:

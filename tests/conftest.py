@@ -74,3 +74,11 @@ def ann_clip(ann_frames, tmp_path_factory):
 @pytest.fixture(scope="session")
 def ann_skeletons(extractor, ann_clip):
     return extractor(ann_clip)
+
+
+@pytest.fixture(scope="session")
+def simulated(tmp_path_factory):
+    """Skeleton files of six people, with four walks each. Read only."""
+    folder = tmp_path_factory.mktemp("simulated")
+    cast.gaitpipe("simulate", "--people", 6, "--out", folder)
+    return folder

@@ -15,11 +15,11 @@ from gaitmodels.encoders.embed import embed
 from gaitmodels.encoders.spec import Normalising
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.evaluation.matching import Calibration
-from gaitmodels.simulate.dice import Dice
 from gaitmodels.skeleton import MIRROR
 from gaitmodels.training.calibrate import finish
-from gaitmodels.training.loop import new_encoder
-from gaitmodels.training.recipe import TrialSize, load_recipe
+from gaitmodels.training.cookbook import load_recipe
+from gaitmodels.training.recipe import TrialSize
+from gaitmodels.training.run import make_trainer
 from pipeline.embed import Embedder
 from tests.cast import NAMES, ideal_track
 
@@ -61,7 +61,7 @@ def test_empty_and_collapsed_clips_give_no_nan(encoder):
 
 def test_normalising_can_be_turned_off(clips):
     joints, _ = Normalise(Normalising(False, False, False))(torch.from_numpy(clips))
-    np.testing.assert_array_equal(joints, clips[..., :2])
+    np.testing.assert_array_equal(joints, clips)
 
 
 def test_the_converted_encoder_agrees_with_torch(encoder, walks):
@@ -71,7 +71,8 @@ def test_the_converted_encoder_agrees_with_torch(encoder, walks):
 def test_the_network_beats_itself_at_random_weights():
     recipe = load_recipe("shipped")
     recipe = replace(recipe, trial=TrialSize(4, 30, 0.0))
-    encoders = (new_encoder(recipe, Dice(0)).eval(), Bundle.load().module())
+    (untrained := make_trainer(recipe, None, torch.device("cpu"))).measure()
+    encoders = (untrained.encoder.eval(), Bundle.load().module())
     before, after = (finish(encoder.with_features(0), recipe).rank_1 for encoder in encoders)
     assert after > before + 0.15
 

@@ -121,16 +121,17 @@ def share(answers: list[Answer], holds: Callable[[Answer], bool]) -> str:
 
 def ablations(work: Path) -> dict[str, str]:
     """The shipped encoder's parts, each finished as an encoder of its own."""
-    from gaitmodels.simulate.dice import Dice
+    from gaitmodels import ranks
     from gaitmodels.training.calibrate import finish
-    from gaitmodels.training.loop import new_encoder
-    from gaitmodels.training.recipe import load_recipe
+    from gaitmodels.training.cookbook import load_recipe
+    from gaitmodels.training.run import make_trainer
 
     shipped, recipe = Bundle.load().module(), load_recipe("shipped")
+    (untrained := make_trainer(recipe, None, ranks.device("cpu"))).measure()
     parts = {
         "network": shipped.with_features(0),
         "features": shipped.with_features(1),
-        "network at random weights": new_encoder(recipe, Dice(recipe.seed)).eval().with_features(0),
+        "network at random weights": untrained.encoder.eval().with_features(0),
     }
     files = {name: work / f"{name}.safetensors" for name in parts}
     for name, encoder in parts.items():

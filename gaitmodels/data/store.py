@@ -8,6 +8,7 @@ import json
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import IO, Self
 
 import numpy as np
@@ -16,7 +17,7 @@ from gaitmodels.errors import CallError
 from gaitmodels.skeleton import JOINTS
 
 VERSION = 1  # raise it when cleaning changes, too
-PREFIX = ".packed-"  # of a kept store's name
+PREFIX = ".gaitpipe-packed-"  # of a kept store's name
 FRAME = np.dtype(("<f4", (len(JOINTS), 3)))
 
 
@@ -60,6 +61,12 @@ class Store:
         rows = int(stretches[-1])
         frames = np.memmap(file, FRAME.base, "r", shape=(rows, *FRAME.shape)) if rows else np.empty(0, FRAME)
         return cls(frames, stretches, walks, origins.reshape(-1, 2), sources, **meta)
+
+
+def copies(files: Iterable[Path]) -> list[Path]:
+    """The kept stores that may hold these skeleton files' walks."""
+    folders = {folder for file in files for folder in file.parents}
+    return sorted(path for folder in folders for path in folder.glob(f"{PREFIX}{'[0-9a-f]' * 12}"))
 
 
 #: A file, and the stretches of each track that is taken from it, by the track's id.

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Hashable, Iterator
+from dataclasses import fields, replace
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
@@ -9,14 +10,16 @@ from typing import Any
 
 import yaml
 
-from gaitmodels.config import nearest, parse
+from gaitmodels.config import check_keys, parse
 from gaitmodels.encoders.networks import MODELS, check_model
 from gaitmodels.errors import CallError
 from gaitmodels.training.recipe import Recipe
 
 MAX_BYTES = 1 << 20
-MAX_DEPTH = 16  # of `extends`, and of sections
+MAX_DEPTH = 16  # of `extends`
 CONDITIONS = (*MODELS, "cpu", "cuda")
+
+KEYS = ("extends", "when", *(field.name for field in fields(Recipe)))
 
 Values = dict[Any, Any]
 
@@ -34,9 +37,8 @@ def load_recipe(name: str | Path, model: str | None = None, device: str = "cpu")
     merged: Values = {}
     for values in chain:
         merged = _apply(merged, values, (model or own, device), str(name))
-    if isinstance(merged.setdefault("encoder", {}), dict):
-        merged["encoder"]["model"] = model or own
-    return parse(Recipe, merged, str(name))
+    recipe = parse(Recipe, merged, str(name))
+    return replace(recipe, encoder=replace(recipe.encoder, model=model or own))
 
 
 def _chain(name: str, folder: Path, depth: int) -> Iterator[Values]:
@@ -57,17 +59,18 @@ def _chain(name: str, folder: Path, depth: int) -> Iterator[Values]:
 
 
 def _apply(base: Values, values: Values, holding: tuple[str, str], where: str) -> Values:
+    check_keys(values, KEYS, where)
     sections = values.get("when", {})
     if not isinstance(sections, dict) or not all(isinstance(section, dict) for section in sections.values()):
         raise CallError(f"{where}: when must have a section of keys for each model or device.")
     base = _merge(base, {key: value for key, value in values.items() if key != "when"})
+    check_keys(sections, CONDITIONS, f"{where}: when")
     for condition, section in sections.items():
-        if condition not in CONDITIONS:
-            raise CallError(
-                f"{where}: when has the unknown key {condition!r}. Did you mean {nearest(condition, CONDITIONS)!r}?"
-            )
+        applied = _apply(base, section, holding, where)
         if condition in holding:
-            base = _apply(base, section, holding, where)
+            base = applied
+        else:  # a slip in it should not wait for another machine
+            parse(Recipe, applied, f"{where}, when {condition}")
     return base
 
 

@@ -25,6 +25,7 @@ def fit(trainer: Trainer, run: Run, check: Callable[[], float] | None = None) ->
     recipe, first = trainer.recipe, ranks.rank() == 0
     steps, checks = recipe.schedule.steps, recipe.validation.checks if check else 0
     check_after = {steps * number // checks for number in range(1, checks + 1)}
+    peak = recipe.optimiser.learning_rate * (recipe.tuning.rate if recipe.init else 1)
     good, rows = run.load()
     trainer.load(good.state)
     copied = saved = time.monotonic()
@@ -52,7 +53,7 @@ def fit(trainer: Trainer, run: Run, check: Callable[[], float] | None = None) ->
                 if step == steps:
                     break
                 score = check() if check and first and step + 1 in check_after else math.nan
-                rows.append([loss, norm, recipe.optimiser.learning_rate * rate_share(recipe.schedule, step), score])
+                rows.append([loss, norm, peak * rate_share(recipe.schedule, step), score])
                 progress.set_postfix(loss=f"{loss:.3f}", refresh=False)
                 progress.update()
                 if first and candidate and time.monotonic() - saved > SAVE_EVERY:

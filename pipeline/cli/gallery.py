@@ -64,10 +64,12 @@ def forget(name: str, yes: bool, purge: bool, gallery: Path) -> None:
     \b
       gaitpipe gallery forget ann --yes --purge
     """
+    from gaitmodels.data.store import copies
     from pipeline.gallery import Gallery
 
     store = Gallery(gallery)
     files = store.files(name)
+    files += copies(files)
     if not yes:
         if purge and files:
             tell("\n".join(["These files will be deleted, with anyone else's tracks in them:", *map(str, files)]))
@@ -79,7 +81,7 @@ def forget(name: str, yes: bool, purge: bool, gallery: Path) -> None:
     store.forget(name)
     tell(f"Forgot {name}.")
     if files:
-        tell("Deleted these skeleton files:" if purge else "These skeleton files still hold their walks:")
+        tell("Deleted these files:" if purge else "These files still hold their walks:")
         show("\n".join(map(str, files)))
 
 
