@@ -66,7 +66,7 @@ loss:
 
 optimiser:
   kind: muon              # or adamw, or adam
-  learning_rate: 0.002    # its peak
+  learning_rate: 0.001    # its peak
   weight_decay: 0.05
   clip: 1                 # the gradients' largest norm
   mixed_precision: true   # bf16, where the device has it
@@ -103,6 +103,10 @@ when:                     # sections for one model or device, applied in this or
     encoder: {frames: 60, options: {dropout: 0}}
   gaitformer:
     encoder: {frames: 48, options: {dropout: 0}}
+  vit:                    # a token per skeleton learns far sooner than one per joint
+    encoder: {options: {patch_height: 1, patch_width: 64}}
+  cait:
+    encoder: {options: {patch_height: 1, patch_width: 64}}
   twins:
     encoder: {options: {dropout: 0}}
   strider:

@@ -58,6 +58,11 @@ def test_a_block_is_torchs_own_encoder_layer():
     torch.testing.assert_close(ours(x := torch.randn(3, 7, 16)), theirs(x))
 
 
+def test_dropout_keeps_its_rate_and_the_mean():
+    dropped = blocks.Dropout(0.05)(torch.ones(333, 301))
+    assert (dropped == 0).float().mean() == pytest.approx(0.05, abs=0.003) and abs(dropped.mean() - 1) < 0.003
+
+
 def test_the_compiled_form_of_attention_agrees(monkeypatch):
     query, key, value = torch.randn(3, 2, 4, 18, 4)
     bias = torch.randn(18, 18)

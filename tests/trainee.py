@@ -15,12 +15,13 @@ from pipeline.packing import packed, skeleton_files
 #: Options of torchrun, for two processes on this machine.
 LOOPBACK = ["--nproc-per-node=2", "--rdzv-backend=c10d", "--rdzv-endpoint=127.0.0.1:0", "--local-addr=127.0.0.1"]
 _NARROW = {"width": 32, "depth": 1, "heads": 2, "hidden": 64}
+_SKELETONS = {"patch_height": 4, "patch_width": 64}
 SMALL = {
     "strider": {"width": 32, "depth": 1},
     "gaitpt": {"width": 8, "depth": 1, "heads": 1},
     "gaitformer": _NARROW,
-    "vit": {**_NARROW, "head_width": 16},
-    "cait": {**_NARROW, "head_width": 16, "class_depth": 1},
+    "vit": {**_NARROW, **_SKELETONS, "head_width": 16},
+    "cait": {**_NARROW, **_SKELETONS, "head_width": 16, "class_depth": 1},
     "t2t": {**_NARROW, "head_width": 16},
     "twins": {"widths": [16, 16, 32, 32], "heads": 1, "head_width": 16, "patch_height": 8},
     "crossformer": {"widths": [16, 16, 32, 32], "patch_height": 8},

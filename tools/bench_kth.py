@@ -94,14 +94,18 @@ def play(enrol: list[Pass], probes: list[Pass], skeletons: Path, encoder: str) -
             (people / one.person).mkdir(parents=True, exist_ok=True)
             (people / f"{one.clip}.npz").write_bytes((skeletons / f"{one.clip}.npz").read_bytes())
         gaitpipe("enroll", people, "--gallery", gallery, "--encoder", encoder)
-        files = {probe: str(skeletons / f"{probe.clip}.npz") for probe in probes}
-        rows = gaitpipe("identify", *files.values(), "--gallery", gallery)
+        files = {probe: skeletons / f"{probe.clip}.npz" for probe in probes}
+        yield from answers_to(files, gallery, [one.person for one in enrol])
+
+
+def answers_to(files: dict[Pass, Path], gallery: Path, enrolled: list[str]) -> Iterator[Answer]:
+    rows = gaitpipe("identify", *files.values(), "--gallery", gallery)
     for probe, file in files.items():
-        judged = [row for row in rows if row["video"] == file and row["candidates"]]
+        judged = [row for row in rows if row["video"] == str(file) and row["candidates"]]
         longest = max(judged, key=lambda row: row["end"] - row["start"], default=None)
         yield Answer(
             probe.person,
-            any(one.person == probe.person for one in enrol),
+            probe.person in enrolled,
             longest and longest["candidates"][0]["name"],
             frozenset(row["identity"] for row in judged if row["identity"]),
         )

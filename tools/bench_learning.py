@@ -38,7 +38,7 @@ def rank_1(trainer: Trainer) -> float:
 
 @click.command(help=__doc__)
 @click.argument("models", nargs=-1, type=click.Choice(MODELS))
-@click.option("--steps", default=600, show_default=True)
+@click.option("--steps", default=300, show_default=True)
 @click.option("--recipe", default="simulated", show_default=True)
 def main(models: tuple[str, ...], steps: int, recipe: str) -> None:
     device = ranks.device(None)

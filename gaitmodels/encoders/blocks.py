@@ -69,9 +69,10 @@ def attend(query: Tensor, key: Tensor, value: Tensor, bias: Tensor | None = None
         mask = None if bias is None else bias.to(query.dtype)
         return F.scaled_dot_product_attention(query, key, value, mask).transpose(1, 2).flatten(2)
     product = broadcast_product if torch.compiler.is_compiling() and max(tokens, width) <= FEW else torch.matmul
-    scores = product(query * width**-0.5, key.transpose(-1, -2))
-    weights = (scores if bias is None else scores + bias.to(scores.dtype)).softmax(-1)
-    return product(weights.to(value.dtype), value).transpose(1, 2).flatten(2)
+    # Keys go down and queries across, since a softmax along so short a last axis is slow on a CPU.
+    scores = product(key, query.transpose(-1, -2) * width**-0.5)
+    weights = (scores if bias is None else scores + bias.transpose(-1, -2).to(scores.dtype)).softmax(-2)
+    return product(value.transpose(-1, -2), weights.to(value.dtype)).flatten(1, 2).transpose(1, 2).contiguous()
 
 
 def broadcast_product(left: Tensor, right: Tensor) -> Tensor:
@@ -99,6 +100,17 @@ class Attention(nn.Module):
         return self.out(attend(query, key, value, bias))
 
 
+class Dropout(nn.Dropout):
+    """On a CPU, drawing the mask is most of the cost. This takes four draws from each random number."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        if not (self.training and self.p and input.is_cpu):
+            return super().forward(input)
+        draws = torch.empty(input.numel() // 4 + 1, dtype=torch.int64).random_(-(2**63), None).view(torch.int16)
+        kept = draws[: input.numel()].view(input.shape) >= int(self.p * 2**16) - 2**15
+        return input * kept.to(input.dtype).div_(1 - self.p)
+
+
 class Block(nn.Module):
     """A pre-norm transformer block. Dropout acts on its two branches, and `scale` starts their LayerScale."""
 
@@ -108,7 +120,7 @@ class Block(nn.Module):
             raise ValueError("the feed-forward width must be 1 or more, and dropout below 1")
         self.attention_norm, self.attention = nn.LayerNorm(width), attention
         self.mlp_norm, self.mlp = nn.LayerNorm(width), mlp(width, hidden, width)
-        self.dropout = nn.Dropout(dropout)
+        self.dropout = Dropout(dropout)
         self.scales = nn.Parameter(torch.full((2, width), scale)) if scale else None
 
     def forward(self, x: Tensor, *context: Tensor) -> Tensor:

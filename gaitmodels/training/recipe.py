@@ -45,7 +45,7 @@ class Loss:
 @dataclass(frozen=True)
 class Optimiser:
     kind: Literal["muon", "adamw", "adam"] = "muon"
-    learning_rate: float = 2e-3  # its peak
+    learning_rate: float = 1e-3  # its peak
     weight_decay: float = 0.05
     clip: float = 1.0  # the gradients' largest norm; 0 for any
     mixed_precision: bool = True  # bf16, where the device has it

@@ -5,10 +5,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 
 from gaitmodels.data.store import Store
-from gaitmodels.encoders.bundle import Bundle
+from gaitmodels.encoders.bundle import SHIPPED, Bundle
 from gaitmodels.encoders.encoder import Encoder
 from gaitmodels.errors import CallError
 from gaitmodels.evaluation.matching import SIMULATED_POSES, Calibration
@@ -96,6 +97,8 @@ def finish(run: Run, encoder: Encoder, data: Data | None) -> float:
     """Calibrate the encoder and write it. Returns its rank-1 in the trial on simulated people."""
     trial = calibrate.finish(encoder, run.recipe)
     calibration = trial.calibration
+    if run.recipe.init == SHIPPED:  # its trial was larger, and a small one can be lenient by chance
+        calibration = calibration.covering(Bundle.load().calibration)
     if data:
         calibration = _with_real_strangers(calibration, encoder, data, run.recipe)
     elif run.record.inherited:  # it has learned from real people, and none are at hand to check it with
@@ -117,7 +120,8 @@ def compare(run: Run, data: Data | None, device: torch.device) -> Comparison | N
 
 def _with_real_strangers(simulated: Calibration, encoder: Encoder, data: Data, recipe: Recipe) -> Calibration:
     """Training can draw all real people toward those it knows, which simulated strangers would not show."""
-    if len(impostors := data.examiner(encoder).impostors()) < FEW_SCORES:
+    impostors = np.concatenate([np.empty(0), *data.examiner(encoder).impostors()])
+    if len(impostors) < FEW_SCORES:
         return replace(simulated, poses=())
     pose, many = data.store.pose, data.examiner.strangers >= MANY_STRANGERS
     real = replace(Calibration.fit(impostors), poses=(pose,) if many or pose in SIMULATED_POSES else ())

@@ -35,10 +35,18 @@ class Score:
     first: int  # walks whose first candidate is right
     right: int  # walks that are given the right name
     wrong: int  # and a wrong one
+    strangers: int = 0  # walks of people who were never trained on
+    mistaken: int = 0  # those that are given a name, when their own person is not enrolled
 
     def beats(self, other: "Score") -> bool:
         """Better in some way, and worse in none."""
-        return self != other and self.first >= other.first and self.right >= other.right and self.wrong <= other.wrong
+        gains = (
+            self.first - other.first,
+            self.right - other.right,
+            other.wrong - self.wrong,
+            other.mistaken - self.mistaken,
+        )
+        return any(gains) and min(gains) >= 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -50,19 +58,19 @@ class Marks:
     scores: np.ndarray  # (cases, P)
     probes: int  # how many there were; those that it cannot use are misses
 
-    def impostors(self) -> np.ndarray:
-        """How well people who were never trained on match the others."""
-        rows = [
-            row[self.people != case.person] for case, row in zip(self.cases, self.scores, strict=True) if case.stranger
-        ]
-        return np.concatenate([np.empty(0), *rows])
+    def impostors(self) -> list[np.ndarray]:
+        """For each walk of someone who was never trained on, how well it matches the others."""
+        pairs = zip(self.cases, self.scores, strict=True)
+        return [row[self.people != case.person] for case, row in pairs if case.stranger and len(row) > 1]
 
     def score(self, calibration: Calibration) -> Score:
         threshold = calibration.threshold(max(len(self.people), 1))
         rows = [(case.person, row) for case, row in zip(self.cases, self.scores, strict=True) if case.probe]
         hits = np.array([self.people[row.argmax()] == person for person, row in rows], bool)
         named = np.array([row.max() >= threshold for _, row in rows], bool)
-        return Score(self.probes, len(self.people), *(int(own.sum()) for own in (hits, hits & named, ~hits & named)))
+        mistaken = [int(row.max() >= threshold) for row in self.impostors()]
+        first, right, wrong = (int(own.sum()) for own in (hits, hits & named, ~hits & named))
+        return Score(self.probes, len(self.people), first, right, wrong, len(mistaken), sum(mistaken))
 
 
 class Examiner:

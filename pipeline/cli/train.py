@@ -51,11 +51,11 @@ def train(gallery: Path, no_enroll: bool, **settings: Any) -> None:
     if comparison := result.validation:
         new = comparison.new
         show(f"On {count(new.walks, 'walk')} that it did not train on, among {count(new.people, 'person')}:")
-        rows = [
-            (name, *(f"{hits / score.walks:.0%}" for hits in (score.first, score.right, score.wrong)))
-            for name, score in ((str(result.folder), new), ("shipped", comparison.shipped))
-        ]
-        show(table([("encoder", "rank-1", "named rightly", "named wrongly"), *rows]))
+        rows: list[tuple[str, ...]] = [("encoder", "rank-1", "named rightly", "named wrongly", "strangers named")]
+        for name, score in ((str(result.folder), new), ("shipped", comparison.shipped)):
+            shares = (f"{hits / score.walks:.0%}" for hits in (score.first, score.right, score.wrong))
+            rows.append((name, *shares, f"{score.mistaken} of {score.strangers}" if score.strangers else "-"))
+        show(table(rows))
         verdict = f"It {'beat' if new.beats(comparison.shipped) else 'did not beat'} the shipped encoder."
     show(verdict)
     if result.enrolled_with:
