@@ -97,6 +97,7 @@ trial:                    # on simulated people, after training; a time budget s
   people: 20
   likeness: 0.5
   whiten: true
+  poses: [simulated]      # the estimators that this trial alone is known to speak for
 
 when:                     # sections for one model or device, applied in this order
   gaitpt:

@@ -19,7 +19,7 @@ from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.files import atomic
 from gaitmodels.training import run as training
 from gaitmodels.training.cookbook import load_recipe
-from gaitmodels.training.folder import Run, Start, latest_folder, next_folder
+from gaitmodels.training.folder import Run, Start, latest_folder
 from gaitmodels.training.recipe import Recipe
 from gaitmodels.training.run import Comparison, Data
 from pipeline import packing
@@ -113,8 +113,7 @@ def _begin(
         _tell_split(data)
     elif folder:
         raise CallError("This recipe trains on simulated people alone. Drop --data, or choose another recipe.")
-    run = run or Run(next_folder(recipe.encoder.model))
-    training.begin(run, recipe, data, device, call, cache_folder() / "speeds")
+    run = training.begin(run, recipe, data, device, call, cache_folder() / "speeds")
     schedule = run.recipe.schedule
     timed = "minutes" in call or not (recipe.schedule.steps or recipe.schedule.epochs)
     log.info(

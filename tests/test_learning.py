@@ -140,7 +140,6 @@ def test_each_model_learns(model):
     before = rank_1(one)
     for step in range(80):
         one.step(step)
-    print(model, before, rank_1(one))
     assert rank_1(one) > before + 0.04
 
 

@@ -63,6 +63,14 @@ def test_dropout_keeps_its_rate_and_the_mean():
     assert (dropped == 0).float().mean() == pytest.approx(0.05, abs=0.003) and abs(dropped.mean() - 1) < 0.003
 
 
+@pytest.mark.parametrize("model", ["gaitpt", "vit"])
+def test_a_batch_in_pieces_has_the_same_gradients(model, monkeypatch):
+    network, poses = PAPERS[model](8, **SMALL[model], dropout=0), torch.randn(20, 8, 17, 3)
+    whole = torch.autograd.grad(network(poses).square().mean(), list(network.parameters()))
+    monkeypatch.setattr(blocks, "WHOLE", 4)
+    torch.testing.assert_close(torch.autograd.grad(network(poses).square().mean(), list(network.parameters())), whole)
+
+
 def test_the_compiled_form_of_attention_agrees(monkeypatch):
     query, key, value = torch.randn(3, 2, 4, 18, 4)
     bias = torch.randn(18, 18)

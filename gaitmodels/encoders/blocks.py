@@ -6,10 +6,12 @@ from typing import cast
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from torch.utils.checkpoint import checkpoint
 
 from gaitmodels import ranks
 
 FEW = 20  # tokens
+WHOLE, PIECE = 128, 16  # clips
 CUDA_GRID = 65_535  # the largest batch that a fused attention kernel takes
 
 
@@ -139,6 +141,16 @@ def transformer(width: int, depth: int, attention: Callable[[], nn.Module], hidd
 def with_class_token(x: Tensor, token: Tensor) -> Tensor:
     """(B, T, D) and (D,) -> (B, 1 + T, D)"""
     return torch.cat([token.expand_as(x[:, :1]), x], 1)
+
+
+def in_pieces(function: Callable[[Tensor], Tensor], x: Tensor) -> Tensor:
+    """`function(x)`, for one that treats each row alone. A paper's batch would take over 10 GB of a CPU's memory.
+
+    So there, each piece of a large one is computed again when its gradient is needed.
+    """
+    if not (x.is_cpu and torch.is_grad_enabled() and len(x) > WHOLE):
+        return function(x)
+    return torch.cat([checkpoint(function, piece, use_reentrant=False) for piece in x.split(PIECE)])
 
 
 def in_f32(layer: nn.Module, x: Tensor) -> Tensor:

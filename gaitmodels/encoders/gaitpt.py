@@ -10,7 +10,7 @@ from typing import Literal
 import torch
 from torch import Tensor, nn
 
-from gaitmodels.encoders.blocks import Attention, in_f32, transformer, with_class_token
+from gaitmodels.encoders.blocks import Attention, in_f32, in_pieces, transformer, with_class_token
 from gaitmodels.skeleton import ANKLES, EARS, ELBOWS, EYES, HIPS, KNEES, NOSE, SHOULDERS, WRISTS
 
 #: Each half of the head has the nose, which makes 18 joints.
@@ -67,7 +67,10 @@ class GaitPT(nn.Module):
 
     def forward(self, poses: Tensor) -> Tensor:
         """(B, T, 17, 3) -> (B, embedding). Confidences are not read."""
-        x, summaries = poses[..., :2], []
+        return in_pieces(self._embed, poses[..., :2])
+
+    def _embed(self, x: Tensor) -> Tensor:
+        summaries = []
         for number, merge in enumerate(self.merges, 1):
             x = merge(x)
             if str(number) in self.stages:

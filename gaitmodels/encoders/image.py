@@ -10,7 +10,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gaitmodels.data.normalise import pair, with_neck
-from gaitmodels.encoders.blocks import BatchNorm, in_f32
+from gaitmodels.encoders.blocks import BatchNorm, in_f32, in_pieces
 from gaitmodels.skeleton import ANKLES, EARS, ELBOWS, EYES, HIPS, JOINTS, KNEES, NOSE, SHOULDERS, WRISTS
 
 SIDE = 64
@@ -133,7 +133,7 @@ class ImageNetwork(nn.Module):
         self.image, self.embedding = SkeletonImage(frames, upsampling, tssi), embedding
 
     def forward(self, poses: Tensor) -> Tensor:
-        return self.see(self.image(poses))
+        return in_pieces(self.see, self.image(poses))
 
     def see(self, image: Tensor) -> Tensor:
         raise NotImplementedError

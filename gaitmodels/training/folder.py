@@ -1,9 +1,9 @@
 """A run folder. docs/formats.md describes its files."""
 
 import json
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 from typing import Any
 
@@ -83,6 +83,7 @@ class Run:
             raise CallError(f"{self.folder} is in use. {way} another --out.")
 
     def begin(self, recipe: Recipe, record: Record, state: State) -> None:
+        self.check_free()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.save(Checkpoint(0, state), [])
         write(self.folder / "recipe.yaml", yaml.safe_dump(asdict(recipe), sort_keys=False).encode())
@@ -132,8 +133,15 @@ class Start:
         return cls(bundle.spec, bundle.module().state_dict(), people)
 
 
-def next_folder(model: str) -> Path:
-    return next(folder for number in count(1) if not (folder := RUNS / f"{model}-{number}").exists())
+def new_folder(model: str) -> Path:
+    """Made here, so that runs which start together get one each."""
+    RUNS.mkdir(exist_ok=True)
+    number = 1
+    while True:
+        with suppress(FileExistsError):
+            (folder := RUNS / f"{model}-{number}").mkdir(mode=0o700)
+            return folder
+        number += 1
 
 
 def latest_folder(model: str | None) -> Path:

@@ -102,6 +102,7 @@ class TrialSize:
     people: int = 20  # at each
     likeness: float = 0.5  # how far they are moved toward their mean: the people of one place resemble each other
     whiten: bool = True  # first fit the whitening, on as many others
+    poses: tuple[str, ...] = ("simulated",)  # the estimators that this trial alone is known to speak for
 
     def __post_init__(self) -> None:
         if self.cameras < 1 or self.people < 2 or self.likeness >= 1:

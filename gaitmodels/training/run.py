@@ -16,7 +16,7 @@ from gaitmodels.evaluation.matching import SIMULATED_POSES, Calibration
 from gaitmodels.files import write
 from gaitmodels.training import budget, calibrate
 from gaitmodels.training.batches import Batches
-from gaitmodels.training.folder import Record, Run, Start
+from gaitmodels.training.folder import Record, Run, Start, new_folder
 from gaitmodels.training.loop import fit
 from gaitmodels.training.recipe import Recipe
 from gaitmodels.training.split import split
@@ -54,9 +54,14 @@ def make_trainer(recipe: Recipe, data: Data | None, device: torch.device) -> Tra
 
 
 def begin(
-    run: Run, recipe: Recipe, data: Data | None, device: torch.device, call: dict[str, Any], speeds: Path | None = None
-) -> None:
-    """Settle the number of steps, and write the folder with its first checkpoint.
+    run: Run | None,
+    recipe: Recipe,
+    data: Data | None,
+    device: torch.device,
+    call: dict[str, Any],
+    speeds: Path | None = None,
+) -> Run:
+    """Settle the number of steps, and write the first checkpoint. Without `run`, it makes a folder in `runs/`.
 
     `call` is kept in the record. If it has minutes, they overrule the recipe's steps and epochs.
     """
@@ -77,7 +82,9 @@ def begin(
         schedule = replace(schedule, steps=recipe.schedule.steps)
     elif not schedule.steps and trainer.batches.sampler:
         schedule = replace(schedule, steps=schedule.epochs * trainer.batches.sampler.epoch)
+    run = run or Run(new_folder(recipe.encoder.model))
     run.begin(replace(recipe, schedule=schedule, tuning=replace(recipe.tuning, length=1)), record, trainer.state())
+    return run
 
 
 def train(run: Run, data: Data | None, device: torch.device) -> Encoder:
@@ -96,13 +103,11 @@ def train(run: Run, data: Data | None, device: torch.device) -> Encoder:
 def finish(run: Run, encoder: Encoder, data: Data | None) -> float:
     """Calibrate the encoder and write it. Returns its rank-1 in the trial on simulated people."""
     trial = calibrate.finish(encoder, run.recipe)
-    calibration = trial.calibration
+    calibration = replace(trial.calibration, poses=run.recipe.trial.poses)
     if run.recipe.init == SHIPPED:  # its trial was larger, and a small one can be lenient by chance
         calibration = calibration.covering(Bundle.load().calibration)
     if data:
         calibration = _with_real_strangers(calibration, encoder, data, run.recipe)
-    elif run.record.inherited:  # it has learned from real people, and none are at hand to check it with
-        calibration = replace(calibration, poses=())
     write(run.encoder_file, Bundle.pack(encoder, calibration, str(run.folder)).data)
     run.checkpoint_file.unlink()
     return trial.rank_1

@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from gaitmodels import ranks
 from gaitmodels.encoders.encoder import Encoder
+from gaitmodels.errors import GaitpipeError
 from gaitmodels.simulate.dice import Dice
 from gaitmodels.simulate.walkers import Walkers
 from gaitmodels.training.batches import Batch, Batches
@@ -51,10 +52,16 @@ class Trainer:
         seed = np.random.SeedSequence([self.recipe.seed, step, ranks.rank()])
         torch.manual_seed(int(seed.generate_state(1)[0]))  # for dropout
         own = ranks.own_rows(len(batch.poses))
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
-            embeddings = self.network(batch.poses[own], batch.present[own])
-        contrast, loss = self.objective(ranks.gathered(embeddings.float(), len(batch.poses)), batch)
-        loss.backward()
+        try:
+            with torch.autocast(self.device.type, torch.bfloat16, enabled=self.bf16):
+                embeddings = self.network(batch.poses[own], batch.present[own])
+            contrast, loss = self.objective(ranks.gathered(embeddings.float(), len(batch.poses)), batch)
+            loss.backward()
+        except torch.OutOfMemoryError as error:
+            raise GaitpipeError(
+                f"{len(batch.poses[own])} clips a step do not fit in {self.device}'s memory. "
+                "Lower the recipe's batch, or share it among more GPUs."
+            ) from error
         ranks.average_gradients(self.parameters)
         norm = nn.utils.clip_grad_norm_(self.parameters, self.recipe.optimiser.clip or torch.inf)
         return torch.stack([contrast.detach(), norm])
