@@ -7,6 +7,7 @@ encoder:
   model: strider
   options: {}             # the model's own; docs/models.md lists them
   frames: 64              # per clip
+  cutting: overlapping    # of a walk into clips, outside training; or one at its centre, or in its halves
   features: 0.3           # the measured features' share beside the network: 0 for none, 1 for them alone
   cleaning:               # false or 0 turns a step off
     resample: true

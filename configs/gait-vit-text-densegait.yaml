@@ -3,6 +3,7 @@
 labelled: false
 encoder:
   model: vit
+  cutting: centre
   features: 0
   cleaning:
     resample: false

@@ -2,6 +2,7 @@
 encoder:
   model: gaitpt
   frames: 60
+  cutting: halves
   features: 0
   cleaning:
     resample: false

@@ -50,6 +50,7 @@ def together(device: torch.device, message: bytes) -> Iterator[bytes]:
         yield message
         return
     dist.init_process_group("nccl" if device.type == "cuda" else "gloo", timeout=PATIENCE)
+    torch.compiler.reset()  # what was compiled alone has no exchanges in it
     try:
         dist.broadcast(size := torch.tensor(len(message), device=device), 0)
         dist.broadcast(data := torch.tensor(list(message.ljust(int(size))), dtype=torch.uint8, device=device), 0)

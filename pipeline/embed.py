@@ -24,7 +24,7 @@ class Embedder:
 
     def __call__(self, walks: Sequence[Walk]) -> list[np.ndarray]:
         """A unit embedding for each walk. Each must have a stretch."""
-        return list(embed(walks, self.bundle.spec.frames, self._run)) if walks else []
+        return list(embed(walks, self.bundle.spec, self._run)) if walks else []
 
     def _run(self, clips: np.ndarray) -> np.ndarray:
         return np.concatenate([outputs[0] for outputs in self._network(clips[:, None])])

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from gaitmodels.evaluation.matching import MARGIN
 from gaitmodels.formats.native import Skeletons
 from gaitmodels.skeleton import Track
 from pipeline.clips import ClipReader
@@ -16,7 +17,6 @@ from pipeline.gallery import DEFAULT_PATH, Gallery
 log = logging.getLogger(__name__)
 
 CANDIDATES = 5
-MARGIN = 0.03  # two scores closer than this do not settle which is right
 
 
 @dataclass(frozen=True)

@@ -4,6 +4,7 @@ import hashlib
 import multiprocessing
 import os
 import tempfile
+import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
@@ -21,7 +22,7 @@ from gaitmodels.files import atomic
 from gaitmodels.formats import native
 from gaitmodels.skeleton import Track
 from pipeline.embed import Embedder
-from pipeline.gallery import clean_name
+from pipeline.gallery import clean_name, fingerprint
 from pipeline.inputs import SKELETON_SUFFIX, find, is_skeleton_file
 from pipeline.pose import ESTIMATORS
 from pipeline.walker import NoClearWalker, clear_walker
@@ -78,7 +79,10 @@ def packed(folder: Path, files: Sequence[Path], cleaning: Cleaning, labelled: bo
         with tempfile.TemporaryFile() as scratch:
             store.pack(entries, scratch, stamp.hexdigest())
             return Store.open(scratch)
-    with atomic(path) as temporary, temporary.open("wb") as new:
+    for leftover in folder.glob(f"{store.PREFIX}writing-*"):  # of a run that was killed, unless it still grows
+        if time.time() - leftover.stat().st_mtime > 60:
+            leftover.unlink(missing_ok=True)
+    with atomic(path, f"{store.PREFIX}writing-") as temporary, temporary.open("wb") as new:
         store.pack(entries, new, stamp.hexdigest())
     with path.open("rb") as new:
         return Store.open(new)
@@ -114,8 +118,8 @@ def _read(folder: Path, cleaning: Cleaning, labelled: bool, file: Path) -> Entry
             tracks = clear_walker(tracks, _judge().clean(skeletons), _judge())
         except NoClearWalker as error:
             return source([str(error).partition(". ")[0]]), {}
-    walks = {track.id: clean(track, skeletons.size, cleaning) for track in tracks}
-    usable = {number: walk.stretches for number, walk in walks.items() if walk.stretches}
+    walks = {(track.id, int(fingerprint(track)[:15], 16)): clean(track, skeletons.size, cleaning) for track in tracks}
+    usable = {key: walk.stretches for key, walk in walks.items() if walk.stretches}
     return source([walk.reason for walk in walks.values() if walk.reason]), usable
 
 

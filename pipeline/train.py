@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 import torch
+from tqdm import tqdm
 
 from gaitmodels import ranks
 from gaitmodels.data.store import Store
@@ -29,6 +30,7 @@ from pipeline.weights import cache_folder
 
 log = logging.getLogger(__name__)
 
+MAX_ENROLLED = 20_000  # files
 LISTED = 3  # examples of each kind of thing that was left out
 
 
@@ -36,7 +38,8 @@ LISTED = 3  # examples of each kind of thing that was left out
 class Trained:
     folder: Path
     validation: Comparison | None  # None where no walk was left out
-    enrolled_with: str | None  # the encoder of the gallery that was made, if one was
+    gallery: Path
+    enrolled_with: str | None  # the gallery's encoder, if this made the gallery
     failed: int  # files that could not be read
 
 
@@ -52,24 +55,29 @@ def train(
     unlabelled: bool = False,
     resume: bool = False,
     device: str | None = None,
-    gallery: Path | str | None = DEFAULT_PATH,
+    gallery: Path | str | None = None,
+    no_enroll: bool = False,
     workers: int = 1,
 ) -> Trained | None:
-    """The options are those of `gaitpipe train`; `gallery=None` enrols nobody, and `workers` pack the data.
+    """The options are those of `gaitpipe train`, and `workers` processes pack a large folder.
 
     Under a launcher every process calls this, and all but the first return None.
     """
-    paths = {key: str(value) for key, value in (("recipe", recipe), ("init", init)) if value is not None}
-    call = {"model": model, "minutes": minutes, "seed": seed, "unlabelled": unlabelled or None, **paths}
-    call = {key: value for key, value in call.items() if value is not None}
-    where, folder = ranks.device(device), None if data is None else Path(data)
+    texts = {"model": model, "recipe": recipe, "init": init, "device": device, "gallery": gallery}
+    call: dict[str, Any] = {key: str(value) for key, value in texts.items() if value is not None}
+    call |= {key: value for key, value in (("minutes", minutes), ("seed", seed)) if value is not None}
+    call |= {key: True for key, value in (("unlabelled", unlabelled), ("no_enroll", no_enroll)) if value}
+    run = Run(Path(out)) if out else Run(latest_folder(model)) if resume else None
+    resumed = run if run and resume and run.started else None
+    call = _as_started(resumed, call) if resumed else call
+    where, folder = ranks.device(call.get("device")), None if data is None else Path(data)
     name, walks = b"", None
     if first := ranks.rank() == 0:
-        run = Run(Path(out)) if out else Run(latest_folder(model)) if resume else None
-        if run and resume and run.started:
-            walks = _resume(run, call, folder, workers)
-        else:
-            run, walks = _begin(run, call, folder, where, workers)
+        if resumed:
+            log.info("%s has finished training." if resumed.finished else "Resuming %s.", resumed.folder)
+        run, walks = (
+            (resumed, _reopen(resumed, folder, workers)) if resumed else _begin(run, call, folder, where, workers)
+        )
         name = os.fsencode(run.folder)
     try:
         with ranks.together(where, name) as name:
@@ -87,18 +95,18 @@ def train(
             log.info("Stopped. Go on with: gaitpipe train --resume --out %s", shlex.quote(os.fsdecode(name)))
         raise
     comparison = training.compare(run, walks, where)
-    enrolled_with = None
-    if walks and walks.split.names and gallery and not Gallery(gallery).exists():
+    enrolled_with, gallery = None, Path(call.get("gallery", DEFAULT_PATH))
+    if walks and walks.split.names and "no_enroll" not in call and not Gallery(gallery).exists():
         better = comparison and comparison.new.beats(comparison.shipped)
-        enrolled_with = _enrol(walks, Path(gallery), str(run.folder) if better else SHIPPED)
+        enrolled_with = _enrol(walks, gallery, str(run.folder) if better else SHIPPED)
     failed = sum(source.failed for source in walks.store.sources) if walks else 0
-    return Trained(run.folder, comparison, enrolled_with, failed)
+    return Trained(run.folder, comparison, gallery, enrolled_with, failed)
 
 
 def _begin(
     run: Run | None, call: dict[str, Any], folder: Path | None, device: torch.device, workers: int
 ) -> tuple[Run, Data | None]:
-    recipe, data = _recipe(call, device), None
+    (recipe, start), data = _recipe(call, device), None
     if run:
         run.check_free()
     if recipe.batch.people:
@@ -109,11 +117,11 @@ def _begin(
             recipe = replace(recipe, labelled=False)
         store = packing.packed(folder, files, recipe.encoder.cleaning, recipe.labelled, workers)
         _tell_left_out(store)
-        data = Data(folder, store, recipe)
-        _tell_split(data)
+        data = Data(folder, store, recipe, start.exposure if start else None)
+        _tell_split(data, recipe)
     elif folder:
         raise CallError("This recipe trains on simulated people alone. Drop --data, or choose another recipe.")
-    run = training.begin(run, recipe, data, device, call, cache_folder() / "speeds")
+    run = training.begin(run, recipe, start, data, device, call, cache_folder() / "speeds")
     schedule = run.recipe.schedule
     timed = "minutes" in call or not (recipe.schedule.steps or recipe.schedule.epochs)
     log.info(
@@ -128,9 +136,10 @@ def _begin(
     return run, data
 
 
-def _recipe(call: dict[str, Any], device: torch.device) -> Recipe:
-    """The named recipe, with the options applied to it."""
-    spec, model = Start.load(call["init"]).spec if "init" in call else None, call.get("model")
+def _recipe(call: dict[str, Any], device: torch.device) -> tuple[Recipe, Start | None]:
+    """The named recipe with the options applied to it, and the weights that it starts from."""
+    start = Start.load(call["init"]) if "init" in call else None
+    spec, model = start.spec if start else None, call.get("model")
     if spec and model not in (None, spec.model):
         raise CallError(f"{call['init']} is a {spec.model}, so it cannot start a {model}. Drop --model or --init.")
     recipe = load_recipe(call.get("recipe", "default"), spec.model if spec else model, device.type)
@@ -145,15 +154,16 @@ def _recipe(call: dict[str, Any], device: torch.device) -> Recipe:
         schedule=replace(recipe.schedule, minutes=call.get("minutes", recipe.schedule.minutes)),
     )
     make_network(recipe.encoder)  # wrong options are refused before the data is read
-    return recipe
+    return recipe, start or (Start.load(recipe.init) if recipe.init else None)
 
 
-def _resume(run: Run, call: dict[str, Any], folder: Path | None, workers: int) -> Data | None:
+def _as_started(run: Run, call: dict[str, Any]) -> dict[str, Any]:
+    """The run's own options. Only those that do not shape its weights may be given anew."""
+    started = {"model": run.recipe.encoder.model, "seed": run.recipe.seed, **run.record.call}
     for key, value in call.items():
-        if run.record.call.get(key) != value:
+        if started.get(key) != value and key not in ("device", "gallery", "no_enroll"):
             raise CallError(f"{run.folder} was started with another --{key}. Drop that option, or drop --resume.")
-    log.info("%s has finished training." if run.finished else "Resuming %s.", run.folder)
-    return _reopen(run, folder, workers)
+    return started | call
 
 
 def _reopen(run: Run, folder: Path | None, workers: int) -> Data | None:
@@ -166,15 +176,21 @@ def _reopen(run: Run, folder: Path | None, workers: int) -> Data | None:
             f"{folder} no longer holds the walks that {run.folder} was started on. "
             f"Give those with --data, or start a new run from its weights with --init {run.folder}."
         )
-    return Data(folder, store, recipe)
+    return Data(folder, store, recipe, run.exposure(own=False))
 
 
 def _enrol(data: Data, gallery: Path, encoder: str) -> str | None:
     """All or nothing, so that a gallery which exists is never half made."""
     clips = [Clip(own.person, data.folder / own.file, Path(own.file)) for own in data.store.sources if own.person]
+    if len(clips) > MAX_ENROLLED:
+        words = shlex.join([str(data.folder), "--gallery", str(gallery), "--encoder", encoder])
+        log.info("Enrolling %s files takes long, so it is left to you: gaitpipe enroll %s", f"{len(clips):,}", words)
+        return None
     try:
         with atomic(gallery) as temporary:
-            results = list(enrolments(clips, temporary, encoder=encoder))
+            results = list(
+                tqdm(enrolments(clips, temporary, encoder=encoder), "Enrolling", len(clips), False, disable=None)
+            )
             if Gallery(gallery).exists() or not Gallery(temporary).exists():
                 raise FileExistsError
     except FileExistsError:
@@ -195,7 +211,7 @@ def _tell_left_out(store: Store) -> None:
         log.info("Left out %s in %s: %s", _walks(len(found)), _some(files), found[0][1].rstrip(".") + ".")
 
 
-def _tell_split(data: Data) -> None:
+def _tell_split(data: Data, recipe: Recipe) -> None:
     split = data.split
     if split.single:
         log.info("Left out of training, with only one usable walk: %s.", _some(data.names(split.single)))
@@ -204,6 +220,8 @@ def _tell_split(data: Data) -> None:
     if split.strangers:
         kept = _some(data.names(split.strangers)) if split.names else _walks(len(split.strangers))
         log.info("Kept back as strangers, to set the threshold for a name: %s.", kept)
+    elif recipe.validation.people:
+        log.info("Nobody can be kept back as a stranger: that takes four people, and one whom the weights never saw.")
 
 
 def _walks(count: int) -> str:

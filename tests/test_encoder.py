@@ -65,7 +65,7 @@ def test_normalising_can_be_turned_off(clips):
 
 
 def test_the_converted_encoder_agrees_with_torch(encoder, walks):
-    np.testing.assert_allclose(Embedder(Bundle.load())(walks), embed(walks, 64, encoder.run), atol=1e-4)
+    np.testing.assert_allclose(Embedder(Bundle.load())(walks), embed(walks, encoder.spec, encoder.run), atol=1e-4)
 
 
 def test_the_network_beats_itself_at_random_weights():

@@ -11,6 +11,7 @@ from torch import nn
 from torch.nn import functional as F
 
 from gaitmodels.data.normalise import Normalise
+from gaitmodels.data.windows import windows
 from gaitmodels.encoders import blocks, image
 from gaitmodels.encoders.bundle import Bundle
 from gaitmodels.encoders.encoder import Encoder
@@ -228,6 +229,12 @@ def test_missing_frames_are_filled_by_looping(present):
     poses = torch.arange(8.0)[None, :, None, None].expand(1, 8, 17, 3)
     filled = Looped(body, EncoderSpec(normalising=Normalising(standardise=False)))(poses, torch.tensor([present]))
     assert filled[0, :, 0, 0].tolist() == np.resize(np.flatnonzero(present) if any(present) else [7], 8).tolist()
+
+
+def test_the_papers_cut_a_walk_at_its_centre_or_in_its_halves():
+    stretch = np.arange(1, 201, dtype="f")[:, None, None] * np.ones((17, 3), "f")
+    for cutting, length, starts in (("centre", 200, [70]), ("halves", 200, [20, 120]), ("halves", 70, [0, 10])):
+        assert (windows([stretch[:length]], 60, cutting)[:, 0, 0, 0] - 1).tolist() == starts
 
 
 def test_the_papers_normalising_and_its_floor():

@@ -19,11 +19,11 @@ from gaitmodels.data.store import Source, Store
 from gaitmodels.encoders.bundle import Bundle
 from gaitmodels.evaluation.matching import Calibration
 from gaitmodels.formats import native
-from gaitmodels.training import loop
+from gaitmodels.training import calibrate, loop
 from gaitmodels.training.cookbook import load_recipe
 from gaitmodels.training.folder import Run
 from gaitmodels.training.recipe import Recipe
-from gaitmodels.training.split import split
+from gaitmodels.training.split import Exposure, split
 from gaitmodels.training.trainer import Trainer
 from gaitmodels.training.validate import Score
 from pipeline import packing
@@ -74,7 +74,14 @@ def test_a_run_is_repeatable_and_serves_a_gallery(data, gallery, ann_clip):
     assert "gallery reindex --encoder runs/strider-1" in result.stdout and gallery.read_bytes() == stored
     assert [line.split()[0] for line in result.stdout.splitlines()[2:5]] == ["encoder", "runs/strider-1", "shipped"]
     files = {file.name for file in Path("runs/strider-1").iterdir()}
-    assert files == {"encoder.safetensors", "metrics.csv", "metrics.png", "recipe.yaml", "run.json"}
+    assert files == {
+        "encoder.safetensors",
+        "metrics.csv",
+        "metrics.png",
+        "recipe.yaml",
+        "run.json",
+        "walks.safetensors",
+    }
     with Path("runs/strider-1/metrics.csv").open() as file:
         assert [bool(row["validation_rank_1"]) for row in csv.DictReader(file)] == [False] * 5 + [True]
     own = record("runs/strider-1")
@@ -116,7 +123,8 @@ def test_resuming_gives_the_same_run(data, monkeypatch, optimiser):
     (file := data / "person-1/walk-1.npz").rename("aside.npz")
     assert "no longer holds" in gaitpipe("train", "--resume", status=1).stderr
     Path("aside.npz").rename(file)
-    quick("r.yaml", "--resume")
+    gaitpipe("train", "--resume", "--model", "gaitformer")
+    assert not Path("gallery.db").exists()  # as it was started
     assert weights("whole") == weights("runs/gaitformer-1")
     assert Path("whole/metrics.csv").read_text() == Path("runs/gaitformer-1/metrics.csv").read_text()
 
@@ -215,17 +223,27 @@ def test_unusable_data_is_refused_before_training(simulated):
 def test_a_split_never_trains_on_what_it_scores(people, seed):
     sources = [Source("", "", f"{person:02}") for person, files in enumerate(people) for _ in files]
     counts = [walks for files in people for walks in files]
-    origins = np.repeat(np.arange(len(counts)), counts)[:, None]
-    parts = split(Store(None, None, None, origins, sources, "", ""), Recipe(seed=seed))
+    origins = np.stack([np.repeat(np.arange(len(counts)), counts), *[np.arange(sum(counts))] * 2], 1)
+    parts = split(store := Store(None, None, None, origins, sources, "", ""), Recipe(seed=seed), Exposure())
     assert not set(origins[parts.probes, 0]) & set(origins[[*parts.training, *parts.enrolled], 0])
     assert set(parts.owners[parts.training]) == set(range(len(people))) - set(parts.strangers)
     assert set(parts.owners[parts.probes]) == set(parts.owners[parts.enrolled]) == set(range(len(people)))
     assert bool(parts.strangers) == (len(people) > 3)
+    later = split(store, Recipe(seed=seed + 1), Exposure([], parts.training))
+    assert later.strangers == parts.strangers and not set(later.probes) & set(parts.training)
 
 
 @given(*[st.builds(Calibration, st.floats(-1, 1), st.floats(0, 0.5))] * 2, st.integers(1, 1000))
 def test_a_joined_calibration_is_as_strict_as_both(first, second, people):
     assert first.covering(second).threshold(people) >= max(first.threshold(people), second.threshold(people)) - 1e-9
+
+
+def test_without_strangers_the_trained_people_still_raise_the_threshold(data, monkeypatch):
+    lenient = calibrate.Trial(Calibration(-9, 0), 0)
+    monkeypatch.setattr(calibrate, "finish", lambda *_: lenient)
+    quick(recipe(validation={"people": 0, "walks": 0}))
+    calibration = Bundle.load("runs/strider-1").calibration
+    assert calibration.threshold(1) > 0.5 and not calibration.poses
 
 
 def test_an_encoder_that_sees_no_difference_names_nobody():

@@ -56,6 +56,11 @@ def trainer(name, folder=None, model=None):
 
 if __name__ == "__main__":  # under torchrun: the first step's gradients and statistics, for each recipe
     trainers = {name: trainer(name, sys.argv[1]) for name in sys.argv[2:]}
+    for one in trainers.values():  # compiled alone first, as a GPU does to time its steps
+        one.network = torch.compile(one.network, backend="eager")
+        state = one.state()
+        one.backward(one.batches(0), 0)
+        one.load(state)
     with ranks.together(torch.device("cpu"), b"."):
         for name, one in trainers.items():
             one.backward(one.batches(0), 0)

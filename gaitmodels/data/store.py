@@ -38,7 +38,7 @@ class Store:
     frames: np.ndarray  # (R, 17, 3) every stretch, end to end
     stretches: np.ndarray  # (S + 1,) the row at which each begins
     walks: np.ndarray  # (W + 1,) the row at which each walk's first stretch begins
-    origins: np.ndarray  # (W, 2) each walk's place in `sources`, and its track's id
+    origins: np.ndarray  # (W, 3) each walk's place in `sources`, its track's id, and its fingerprint
     sources: list[Source]
     digest: str  # of the walks and whose they are
     stamp: str  # of the files that it was packed from
@@ -60,17 +60,17 @@ class Store:
         sources = [Source(*row) for row in meta.pop("sources")]
         rows = int(stretches[-1])
         frames = np.memmap(file, FRAME.base, "r", shape=(rows, *FRAME.shape)) if rows else np.empty(0, FRAME)
-        return cls(frames, stretches, walks, origins.reshape(-1, 2), sources, **meta)
+        return cls(frames, stretches, walks, origins.reshape(-1, 3), sources, **meta)
 
 
 def copies(files: Iterable[Path]) -> list[Path]:
     """The kept stores that may hold these skeleton files' walks."""
     folders = {folder for file in files for folder in file.parents}
-    return sorted(path for folder in folders for path in folder.glob(f"{PREFIX}{'[0-9a-f]' * 12}"))
+    return sorted(path for folder in folders for path in folder.glob(f"{PREFIX}*"))
 
 
-#: A file, and the stretches of each track that is taken from it, by the track's id.
-Entry = tuple[Source, dict[int, tuple[np.ndarray, ...]]]
+#: A file, and the stretches of each track that is taken from it, by the track's id and a hash of its joints.
+Entry = tuple[Source, dict[tuple[int, int], tuple[np.ndarray, ...]]]
 
 
 def pack(entries: Iterable[Entry], file: IO[bytes], stamp: str) -> None:
@@ -93,7 +93,7 @@ def pack(entries: Iterable[Entry], file: IO[bytes], stamp: str) -> None:
                 digest.update(data)
                 stretches.append(stretches[-1] + len(stretch))
             walks.append(stretches[-1])
-            origins.extend((number, track))
+            origins.extend((number, *track))
     position = file.tell()
     meta = {"sources": sources, "digest": digest.hexdigest(), "stamp": stamp}
     for part in (stretches, walks, origins, np.frombuffer(json.dumps(meta).encode(), np.uint8)):

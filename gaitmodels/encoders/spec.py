@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal
 
 from gaitmodels.data.clean import Cleaning
+from gaitmodels.data.windows import Cutting
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class EncoderSpec:
     model: str = "strider"
     options: dict[str, Any] = field(default_factory=dict)  # the model's keyword arguments
     frames: int = 64  # per clip
+    cutting: Cutting = "overlapping"  # of a walk into clips, outside training
     features: float = 0.3  # the measured features' share of each score; the network has the rest
     cleaning: Cleaning = field(default_factory=Cleaning)
     normalising: Normalising = field(default_factory=Normalising)

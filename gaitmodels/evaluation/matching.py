@@ -10,6 +10,7 @@ import numpy as np
 FALSE_MATCH_RATE = 0.01
 #: The estimators that the simulator imitates well enough to set a threshold for them.
 SIMULATED_POSES = ("blazepose", "simulated")
+MARGIN = 0.03  # two scores closer than this do not settle which is right
 FEW_SCORES = 1000
 
 

@@ -25,7 +25,7 @@ SAME_SPEED = 1.4
 TIMING = 1.5  # seconds
 
 
-def fitted(trainer: Trainer, validation_walks: int, memory: Path | None = None) -> Recipe:
+def fitted(trainer: Trainer, validation_clips: int, memory: Path | None = None) -> Recipe:
     """The trainer's recipe, cut to its minutes. `memory` is a folder that remembers this machine's speeds."""
     recipe = trainer.recipe
     step, walk = _remembered(_measure(trainer), trainer, memory)
@@ -36,9 +36,9 @@ def fitted(trainer: Trainer, validation_walks: int, memory: Path | None = None) 
         max(int(shrink * own), min(own, least))
         for own, least in ((size.cameras, SMALLEST.cameras), (size.people, SMALLEST.people))
     )
-    check = walk * validation_walks
+    check = walk * validation_clips
     checks = min(recipe.validation.checks, int(CHECKS * seconds / check)) if check else 0
-    left = max(seconds - cameras * people * person - (checks + 1) * check, seconds / 2)
+    left = max(seconds - cameras * people * person - (checks + 2) * check, seconds / 2)
     return replace(
         recipe,
         schedule=replace(recipe.schedule, steps=max(int(left / step), 1)),

@@ -39,7 +39,7 @@ def trial(encoder: Encoder, recipe: Recipe, dice: Dice) -> Trial:
     """At each camera, everybody's last walk is matched against everybody's others."""
     impostors, hits = [], []
     for people in _cameras(encoder, recipe, recipe.trial.likeness, dice):
-        embeddings = embed([walk for walks in people for walk in walks], encoder.spec.frames, encoder.run)
+        embeddings = embed([walk for walks in people for walk in walks], encoder.spec, encoder.run)
         embeddings = embeddings.reshape(len(people), -1, embeddings.shape[1])
         enrolled = embeddings[:, :-1].reshape(-1, embeddings.shape[2])
         owners = np.arange(len(people)).repeat(embeddings.shape[1] - 1)

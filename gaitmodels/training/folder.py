@@ -7,10 +7,11 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 import yaml
 from safetensors import SafetensorError, safe_open
-from safetensors.torch import save
+from safetensors.torch import load_file, save
 
 from gaitmodels.encoders.bundle import FILE_NAME, Bundle
 from gaitmodels.encoders.spec import EncoderSpec
@@ -19,6 +20,7 @@ from gaitmodels.files import write
 from gaitmodels.training.cookbook import load_recipe
 from gaitmodels.training.metrics import COLUMNS, Row, as_csv, as_png
 from gaitmodels.training.recipe import Recipe
+from gaitmodels.training.split import Exposure
 from gaitmodels.training.trainer import State
 
 VERSION = 1
@@ -48,7 +50,7 @@ class Run:
     def __init__(self, folder: Path) -> None:
         self.folder = folder
         self.encoder_file, self.checkpoint_file = folder / FILE_NAME, folder / "checkpoint.safetensors"
-        self._record_file = folder / "run.json"
+        self._record_file, self._walks_file = folder / "run.json", folder / "walks.safetensors"
 
     @property
     def started(self) -> bool:
@@ -74,7 +76,11 @@ class Run:
 
     def check_free(self) -> None:
         """What a start that was killed has left does not count."""
-        own = {self.checkpoint_file.name, "recipe.yaml"} if self.checkpoint_file.exists() else set()
+        own = (
+            {self.checkpoint_file.name, self._walks_file.name, "recipe.yaml"}
+            if self.checkpoint_file.exists()
+            else set()
+        )
         if self.folder.exists() and (
             not self.folder.is_dir()
             or any(file.name not in own and not file.name.startswith(".") for file in self.folder.iterdir())
@@ -82,10 +88,23 @@ class Run:
             way = "Pass --resume to go on with it, or give" if self.started and not self.finished else "Give"
             raise CallError(f"{self.folder} is in use. {way} another --out.")
 
-    def begin(self, recipe: Recipe, record: Record, state: State) -> None:
+    def exposure(self, *, own: bool) -> Exposure:
+        """What the weights that it started from were trained on and, if `own`, what it adds."""
+        try:
+            walks = load_file(self._walks_file)
+        except (SafetensorError, FileNotFoundError) as error:
+            raise GaitpipeError(f"{self._walks_file} is missing or damaged. Restore it, or train again.") from error
+        if not own:
+            return Exposure(self.record.inherited, walks["inherited"].numpy().copy())
+        people = sorted({*self.record.inherited, *self.record.trained_on})
+        return Exposure(people, np.union1d(walks["inherited"], walks["own"]))
+
+    def begin(self, recipe: Recipe, record: Record, state: State, own: np.ndarray, inherited: np.ndarray) -> None:
+        """`own` and `inherited` are the fingerprints of walks."""
         self.check_free()
         self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.save(Checkpoint(0, state), [])
+        write(self._walks_file, save({"own": torch.tensor(own), "inherited": torch.tensor(inherited)}))
         write(self.folder / "recipe.yaml", yaml.safe_dump(asdict(recipe), sort_keys=False).encode())
         write(self._record_file, json.dumps({"version": VERSION, **asdict(record)}, indent=1).encode())
 
@@ -116,21 +135,21 @@ class Start:
 
     spec: EncoderSpec
     weights: State
-    trained_on: list[str]
+    exposure: Exposure
 
     @classmethod
     def load(cls, name: str) -> "Start":
         """`name` is as for `Bundle.load`. A run that did not finish gives its last good weights."""
         run = Run(Path(name).parent if Path(name).is_file() else Path(name))
-        people = run.record.inherited + run.record.trained_on if run.started else []
+        exposure = run.exposure(own=True) if run.started else Exposure()
         if run.started and not run.finished:
             state = run.load()[0].state
             weights = {
                 key.removeprefix("encoder."): value for key, value in state.items() if key.startswith("encoder.")
             }
-            return cls(run.recipe.encoder, weights, people)
+            return cls(run.recipe.encoder, weights, exposure)
         bundle = Bundle.load(name)
-        return cls(bundle.spec, bundle.module().state_dict(), people)
+        return cls(bundle.spec, bundle.module().state_dict(), exposure)
 
 
 def new_folder(model: str) -> Path:

@@ -19,7 +19,7 @@ from gaitmodels.training.batches import Batches
 from gaitmodels.training.folder import Record, Run, Start, new_folder
 from gaitmodels.training.loop import fit
 from gaitmodels.training.recipe import Recipe
-from gaitmodels.training.split import split
+from gaitmodels.training.split import Exposure, split
 from gaitmodels.training.trainer import Trainer
 from gaitmodels.training.validate import Examiner, Score
 
@@ -30,8 +30,8 @@ MANY_STRANGERS = 20  # settle the threshold for any estimator
 class Data:
     """A folder's packed walks, as one recipe divides them."""
 
-    def __init__(self, folder: Path, store: Store, recipe: Recipe) -> None:
-        self.folder, self.store, self.split = folder, store, split(store, recipe)
+    def __init__(self, folder: Path, store: Store, recipe: Recipe, earlier: Exposure | None = None) -> None:
+        self.folder, self.store, self.split = folder, store, split(store, recipe, earlier or Exposure())
         self.examiner = Examiner(store, self.split, folder, recipe.encoder.cleaning)
 
     def names(self, people: list[int]) -> list[str]:
@@ -56,6 +56,7 @@ def make_trainer(recipe: Recipe, data: Data | None, device: torch.device) -> Tra
 def begin(
     run: Run | None,
     recipe: Recipe,
+    start: Start | None,
     data: Data | None,
     device: torch.device,
     call: dict[str, Any],
@@ -69,21 +70,22 @@ def begin(
     if data:
         people = data.names(data.split.owners[data.split.training].tolist()), data.names(data.split.strangers)
         record = Record(call, str(data.folder.absolute()), data.store.digest, data.store.pose, *people)
-    if recipe.init:
-        start = Start.load(recipe.init)
+    if start:
         _take_weights(trainer, start)
-        record = replace(record, inherited=sorted(set(start.trained_on)))
+        record = replace(record, inherited=start.exposure.people)
         steps, epochs = (math.ceil(recipe.tuning.length * own) for own in (schedule.steps, schedule.epochs))
         schedule = replace(schedule, steps=steps, epochs=epochs) if steps or epochs else schedule
     else:
         trainer.measure()
     if call.get("minutes") or not (schedule.steps or schedule.epochs):
-        recipe = budget.fitted(trainer, len(data.examiner.cases) if data else 0, speeds)
+        recipe = budget.fitted(trainer, data.examiner.clips(recipe.encoder) if data else 0, speeds)
         schedule = replace(schedule, steps=recipe.schedule.steps)
     elif not schedule.steps and trainer.batches.sampler:
         schedule = replace(schedule, steps=schedule.epochs * trainer.batches.sampler.epoch)
     run = run or Run(new_folder(recipe.encoder.model))
-    run.begin(replace(recipe, schedule=schedule, tuning=replace(recipe.tuning, length=1)), record, trainer.state())
+    recipe = replace(recipe, schedule=schedule, tuning=replace(recipe.tuning, length=1))
+    own = data.store.origins[data.split.training, 2] if data else Exposure().walks
+    run.begin(recipe, record, trainer.state(), own, (start.exposure if start else Exposure()).walks)
     return run
 
 
@@ -125,9 +127,11 @@ def compare(run: Run, data: Data | None, device: torch.device) -> Comparison | N
 
 def _with_real_strangers(simulated: Calibration, encoder: Encoder, data: Data, recipe: Recipe) -> Calibration:
     """Training can draw all real people toward those it knows, which simulated strangers would not show."""
-    impostors = np.concatenate([np.empty(0), *data.examiner(encoder).impostors()])
+    marks = data.examiner(encoder)
+    impostors, everyones = (np.concatenate([np.empty(0), *marks.impostors(everyone=all_)]) for all_ in (False, True))
     if len(impostors) < FEW_SCORES:
-        return replace(simulated, poses=())
+        # People who were trained on lie further apart than strangers will, so their scores can only raise it.
+        return replace(simulated.covering(Calibration.fit(everyones)) if len(everyones) else simulated, poses=())
     pose, many = data.store.pose, data.examiner.strangers >= MANY_STRANGERS
     real = replace(Calibration.fit(impostors), poses=(pose,) if many or pose in SIMULATED_POSES else ())
     return real if many and not recipe.batch.simulated else real.covering(simulated)

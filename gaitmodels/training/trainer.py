@@ -1,6 +1,9 @@
 """An encoder with everything that trains it, one step at a time."""
 
+import os
+import shutil
 from collections import defaultdict
+from importlib.util import find_spec
 from typing import Any
 
 import numpy as np
@@ -32,8 +35,7 @@ class Trainer:
         self.bf16 = self.recipe.optimiser.mixed_precision and _has_bf16(self.device)
         self.optimisers = make_optimisers(self.encoder.network, self.objective, self.recipe, self.bf16)
         self._ahead: dict[int, Batch] = {}
-        # On a CPU it would need a C++ compiler.
-        self.network = torch.compile(self.encoder.network) if self.device.type == "cuda" else self.encoder.network
+        self.network = torch.compile(self.encoder.network) if _compiles(self.device) else self.encoder.network
 
     @torch.no_grad()
     def measure(self) -> None:
@@ -97,6 +99,12 @@ class Trainer:
                     index, name = key.split(".")[2:]
                     own[int(index)][name] = value.clone()
             optimiser.load_state_dict({**optimiser.state_dict(), "state": dict(own)})
+
+
+def _compiles(device: torch.device) -> bool:
+    """It needs Triton, and Triton needs a C compiler. On a CPU it would outlast most runs."""
+    tools = find_spec("triton") and any(map(shutil.which, (os.environ.get("CC", "gcc"), "clang")))
+    return device.type == "cuda" and bool(tools) and torch.cuda.get_device_capability(device) >= (7, 0)
 
 
 def _has_bf16(device: torch.device) -> bool:

@@ -9,14 +9,16 @@ import numpy as np
 
 from gaitmodels.data.clean import Cleaning, Walk, clean
 from gaitmodels.data.store import Store
+from gaitmodels.data.windows import windows
 from gaitmodels.encoders.embed import embed
 from gaitmodels.encoders.encoder import Encoder
-from gaitmodels.evaluation.matching import Calibration, pool
+from gaitmodels.encoders.spec import EncoderSpec
+from gaitmodels.evaluation.matching import MARGIN, Calibration, pool
 from gaitmodels.formats import native
 from gaitmodels.skeleton import Track
 from gaitmodels.training.split import Split
 
-MAX_STRETCHES, MAX_FRAMES = 2, 128  # of a walk, so that a long one costs no more than a few clips
+MAX_FRAMES = 96  # of a walk, so that a long one costs no more than a few clips
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,14 +41,9 @@ class Score:
     mistaken: int = 0  # those that are given a name, when their own person is not enrolled
 
     def beats(self, other: "Score") -> bool:
-        """Better in some way, and worse in none."""
-        gains = (
-            self.first - other.first,
-            self.right - other.right,
-            other.wrong - self.wrong,
-            other.mistaken - self.mistaken,
-        )
-        return any(gains) and min(gains) >= 0
+        """Better in some way, and worse in none. Fewer named strangers earn nothing: they set the threshold."""
+        gains = (self.first - other.first, self.right - other.right, other.wrong - self.wrong)
+        return any(gains) and min(gains) >= 0 and self.mistaken <= other.mistaken
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,36 +55,48 @@ class Marks:
     scores: np.ndarray  # (cases, P)
     probes: int  # how many there were; those that it cannot use are misses
 
-    def impostors(self) -> list[np.ndarray]:
-        """For each walk of someone who was never trained on, how well it matches the others."""
+    def impostors(self, *, everyone: bool = False) -> list[np.ndarray]:
+        """For each walk of someone who was never trained on, or of everyone, how well it matches the others."""
         pairs = zip(self.cases, self.scores, strict=True)
-        return [row[self.people != case.person] for case, row in pairs if case.stranger and len(row) > 1]
+        rows = [row[self.people != case.person] for case, row in pairs if everyone or case.stranger]
+        return [row for row in rows if len(row)]
 
     def score(self, calibration: Calibration) -> Score:
         threshold = calibration.threshold(max(len(self.people), 1))
         rows = [(case.person, row) for case, row in zip(self.cases, self.scores, strict=True) if case.probe]
         hits = np.array([self.people[row.argmax()] == person for person, row in rows], bool)
-        named = np.array([row.max() >= threshold for _, row in rows], bool)
-        mistaken = [int(row.max() >= threshold) for row in self.impostors()]
+        named = np.array([_earns_a_name(row, threshold) for _, row in rows], bool)
+        mistaken = [int(_earns_a_name(row, threshold)) for row in self.impostors()]
         first, right, wrong = (int(own.sum()) for own in (hits, hits & named, ~hits & named))
         return Score(self.probes, len(self.people), first, right, wrong, len(mistaken), sum(mistaken))
 
 
+def _earns_a_name(scores: np.ndarray, threshold: float) -> bool:
+    return bool(scores.max() >= threshold and (scores > scores.max() - MARGIN).sum() == 1)
+
+
 class Examiner:
     def __init__(self, store: Store, split: Split, folder: Path, cleaning: Cleaning) -> None:
-        """`cleaning` is the store's. Unlabelled tracks are cut in two, and one half must find the other."""
+        """`cleaning` is the store's. Long unlabelled tracks are cut in two, and one half must find the other."""
         self.cases = list(_cases(store, split, folder, cleaning))
         self.probes = sum(case.probe for case in self.cases)
         self.strangers = len({case.person for case in self.cases if case.stranger})
         self._walks: dict[Cleaning, list[Walk]] = {}
 
-    def __call__(self, encoder: Encoder) -> Marks:
-        if (cleaning := encoder.spec.cleaning) not in self._walks:
+    def clips(self, spec: EncoderSpec) -> int:
+        """How many an encoder has to read."""
+        return sum(len(windows(walk.stretches, spec.frames, spec.cutting)) for _, walk in self._usable(spec.cleaning))
+
+    def _usable(self, cleaning: Cleaning) -> list[tuple[Case, Walk]]:
+        if cleaning not in self._walks:
             self._walks[cleaning] = [_shortened(clean(case.track, case.size, cleaning)) for case in self.cases]
-        usable = [(case, walk) for case, walk in zip(self.cases, self._walks[cleaning], strict=True) if walk.stretches]
+        return [(case, walk) for case, walk in zip(self.cases, self._walks[cleaning], strict=True) if walk.stretches]
+
+    def __call__(self, encoder: Encoder) -> Marks:
+        usable = self._usable(encoder.spec.cleaning)
         if all(case.probe for case, _ in usable):
             return Marks([], np.empty(0, int), np.empty((0, 0)), self.probes)
-        embeddings = embed([walk for _, walk in usable], encoder.spec.frames, encoder.eval().run)
+        embeddings = embed([walk for _, walk in usable], encoder.spec, encoder.eval().run)
         enrolled = np.array([not case.probe for case, _ in usable])
         owners = np.array([case.person for case, _ in usable])[enrolled]
         templates = pool(embeddings[enrolled], owners, np.ones(len(owners)))
@@ -98,18 +107,18 @@ def _cases(store: Store, split: Split, folder: Path, cleaning: Cleaning) -> Iter
     """By person."""
     load = lru_cache(maxsize=4)(native.load)
     probes, strangers = set(split.probes), set(split.strangers)
-    walks = split.enrolled + split.probes if split.names else split.strangers
-    for walk in sorted(walks, key=lambda walk: (split.owners[walk], walk)):
-        file, track_id = store.origins[walk]
+    for walk in sorted(split.enrolled + split.probes, key=lambda walk: (split.owners[walk], walk)):
+        file, track_id, _ = store.origins[walk]
         skeletons = load(folder / store.sources[file].file)
         track = next(track for track in skeletons.tracks if track.id == track_id)
-        person = int(split.owners[walk])
-        if split.names:
-            yield Case(person, walk in probes, person in strangers, _part(track, slice(None)), skeletons.size)
-        elif middle := len(track.times) // 2:
-            halves = [_part(track, rows) for rows in (slice(middle), slice(middle, None))]
-            if all(clean(half, skeletons.size, cleaning).stretches for half in halves):
-                yield from (Case(person, bool(later), True, half, skeletons.size) for later, half in enumerate(halves))
+        person, middle = int(split.owners[walk]), len(track.times) // 2
+        parts = {walk in probes: _part(track, slice(None))}
+        if not split.names and person in strangers and middle:
+            halves = {False: _part(track, slice(middle)), True: _part(track, slice(middle, None))}
+            parts = (
+                halves if all(clean(half, skeletons.size, cleaning).stretches for half in halves.values()) else parts
+            )
+        yield from (Case(person, probe, person in strangers, part, skeletons.size) for probe, part in parts.items())
 
 
 def _part(track: Track, rows: slice) -> Track:
@@ -120,4 +129,4 @@ def _part(track: Track, rows: slice) -> Track:
 
 
 def _shortened(walk: Walk) -> Walk:
-    return replace(walk, stretches=tuple(stretch[:MAX_FRAMES] for stretch in walk.stretches[:MAX_STRETCHES]))
+    return replace(walk, stretches=tuple(stretch[:MAX_FRAMES] for stretch in sorted(walk.stretches, key=len)[-1:]))

@@ -5,7 +5,6 @@ from typing import Any
 
 import click
 
-from pipeline.cli import options
 from pipeline.cli.output import count, show, table
 
 FOLDER = click.Path(file_okay=False, path_type=Path)
@@ -26,9 +25,9 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
 @click.option("--unlabelled", is_flag=True, help="Ignore the subfolders' names: each track is a person of its own.")
 @click.option("--seed", type=click.IntRange(0, 2**32), help="[default: the recipe's]")
 @click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]")
-@options.gallery
+@click.option("--gallery", type=click.Path(dir_okay=False), help="The gallery to make.  [default: gallery.db]")
 @click.option("--no-enroll", is_flag=True, help="Make no gallery.")
-def train(gallery: Path, no_enroll: bool, **settings: Any) -> None:
+def train(**settings: Any) -> None:
     """Train an encoder on your skeleton files.
 
     Each subfolder names a person. It ends by scoring the new encoder beside the shipped one, on walks that it left
@@ -43,9 +42,10 @@ def train(gallery: Path, no_enroll: bool, **settings: Any) -> None:
     from pipeline import train as training
     from pipeline.gallery import DEFAULT_PATH, Gallery
 
-    result = training.train(**settings, gallery=None if no_enroll else gallery, workers=min(os.cpu_count() or 1, 16))
+    result = training.train(**settings, workers=min(os.cpu_count() or 1, 16))
     if result is None:
         return
+    gallery = result.gallery
     show(f"Wrote {result.folder}.")
     verdict = "No walk was left out to compare it with the shipped encoder on."
     if comparison := result.validation:
