@@ -1,11 +1,12 @@
-"""Video files as upright RGB frames with square pixels and real times."""
+"""Video files, and folders of numbered frames, as upright RGB frames with square pixels and real times."""
 
 import logging
 import math
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from fractions import Fraction
+from functools import partial
 from pathlib import Path
 
 import av
@@ -16,10 +17,15 @@ from av.video.reformatter import VideoReformatter
 
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.files import atomic
+from gaitmodels.formats.poses import ASSUMED_FPS
+from pipeline import pictures
 
 #: Frames wider or taller than this are refused. 8K video fits.
 MAX_SIDE = 8192
 MAX_RATE = 300  # frames a second, past which the timestamps are probably wrong
+
+#: Each frame's time, and a call that gives its picture, so that a skipped frame costs little.
+_Timeline = Iterator[tuple[float, Callable[[], np.ndarray | None]]]
 
 log = logging.getLogger(__name__)
 
@@ -46,6 +52,45 @@ class Video:
 
     def __iter__(self) -> Iterator[Frame]:
         self.count, self.damage = 0, None
+        due, empty = -math.inf, True
+        for time, load in self._from_folder() if os.path.isdir(self.path) else self._from_file():  # noqa: PTH112
+            # A little early is only jitter.
+            if time >= due - 0.3 * self._spacing and (image := load()) is not None:
+                due, empty = max(due + self._spacing, time + 0.7 * self._spacing), False
+                yield Frame(self.count - 1, time, image)
+        if empty:
+            raise GaitpipeError(f"{self.path} has no frame that can be decoded: {self.damage or 'it is empty'}.")
+
+    def comment(self) -> str | None:
+        with self._open() as container:
+            return next((value for key, value in container.metadata.items() if key.lower() == "comment"), None)
+
+    def _from_folder(self) -> _Timeline:
+        """A missing number is a gap."""
+        frames = pictures.frames(self.path)
+        if not self._fps:
+            log.warning(
+                "%s has no frame rate; %g a second is assumed. If that is wrong, give --fps.", self.path, ASSUMED_FPS
+            )
+        self.size, self.expected = (0, 0), frames[-1][0] + 1
+        for index, file in frames:
+            self.count = index + 1
+            yield index / (self._fps or ASSUMED_FPS), partial(self._picture, file)
+
+    def _picture(self, file: Path) -> np.ndarray | None:
+        if (image := pictures.read(file, self._check_size)) is None:
+            self.damage = self.damage or f"{file.name} is damaged"
+            return None
+        height, width = image.shape[:2]
+        if self.size not in ((0, 0), (width, height)):
+            raise GaitpipeError(
+                f"{file} is {width}x{height}, and the pictures before it are {self.size[0]}x{self.size[1]}. "
+                "A video's frames are whole, and of one size."
+            )
+        self.size = (width, height)
+        return image
+
+    def _from_file(self) -> _Timeline:
         with self._open() as container:
             stream = self._stream(container)
             stream.thread_type = "AUTO"
@@ -53,7 +98,7 @@ class Video:
             # A bare stream has no timestamps, and FFmpeg's guess doubles some of the rates that its codec states.
             bare = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
             clock = _Clock(self._fps or float((bare and stream.codec_context.framerate) or stream.guessed_rate or 25))
-            upright, due = None, -math.inf
+            upright = None
             for frame in self._decode(container, stream):
                 if upright is None:
                     upright = _Upright(frame, stream.sample_aspect_ratio)
@@ -63,17 +108,9 @@ class Video:
                 stamp = frame.dts if container.format.name == "avi" else frame.pts
                 time = clock.tick(None if stamp is None or self._fps else float(stamp * (stream.time_base or 0)))
                 self.count += 1
-                if time >= due - 0.3 * self._spacing:  # a little early is only jitter
-                    due = max(due + self._spacing, time + 0.7 * self._spacing)
-                    yield Frame(self.count - 1, time, upright(frame))
+                yield time, partial(upright, frame)
         if self.count > 10 and self.count > MAX_RATE * time and not self._fps:
             log.warning("%s runs at %.0f frames a second. If that is wrong, give --fps.", self.path, self.count / time)
-        if not self.count:
-            raise GaitpipeError(f"{self.path} has no frame that can be decoded: {self.damage or 'it is empty'}.")
-
-    def comment(self) -> str | None:
-        with self._open() as container:
-            return next((value for key, value in container.metadata.items() if key.lower() == "comment"), None)
 
     def _open(self) -> InputContainer:
         try:
@@ -81,8 +118,6 @@ class Video:
             options = {"protocol_whitelist": "file"}
             return av.open(f"file:{self.path.absolute()}", options=options, metadata_errors="replace")
         except av.FFmpegError as error:
-            if self.path.is_dir() and os.access(self.path, os.R_OK):
-                raise GaitpipeError(f"{self.path} holds no videos. Name a file if its extension is unusual.") from error
             if isinstance(error, OSError):
                 raise GaitpipeError(f"{self.path} cannot be read: {error.strerror}.") from error
             raise GaitpipeError(

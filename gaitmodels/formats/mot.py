@@ -1,10 +1,9 @@
 """MOTChallenge text, which tracking scorers read."""
 
-from pathlib import Path
+import io
 
 import numpy as np
 
-from gaitmodels.files import atomic
 from gaitmodels.formats.native import Skeletons
 
 
@@ -19,6 +18,6 @@ def rows(skeletons: Skeletons) -> np.ndarray:
     return table[np.lexsort((table[:, 1], table[:, 0]))]
 
 
-def save(skeletons: Skeletons, path: Path) -> None:
-    with atomic(path) as temporary:
-        np.savetxt(temporary, rows(skeletons), fmt="%d,%d,%.2f,%.2f,%.2f,%.2f,%.3f,-1,-1,-1")
+def write(skeletons: Skeletons) -> bytes:
+    np.savetxt(file := io.BytesIO(), rows(skeletons), fmt="%d,%d,%.2f,%.2f,%.2f,%.2f,%.3f,-1,-1,-1")
+    return file.getvalue()

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gaitmodels.errors import CallError, GaitpipeError, describe
-from pipeline.cli import enroll, export, extract, gallery, identify, simulate, train
+from pipeline.cli import enroll, export, extract, gallery, identify, importing, simulate, train
 from pipeline.cli.output import tell
 
 
@@ -47,6 +47,7 @@ for _command in (
     enroll.enroll,
     identify.identify,
     gallery.gallery,
+    importing.import_,
     export.export,
     simulate.simulate,
     train.train,

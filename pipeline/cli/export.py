@@ -2,24 +2,38 @@ from pathlib import Path
 
 import click
 
-from gaitmodels.errors import CallError
+from pipeline.cli import options
+from pipeline.cli.output import count, show, tell
 
 
 @click.command()
-@click.argument("skeleton_file", type=click.Path(dir_okay=False, path_type=Path))
-@click.option("--format", "format_", type=click.Choice(["mot"]), required=True, help="mot: MOTChallenge boxes and ids.")
-@click.option("--out", type=click.Path(dir_okay=False, path_type=Path), required=True, help="The file to write.")
-def export(skeleton_file: Path, format_: str, out: Path) -> None:
-    """Write a skeleton file in another tool's format.
+@click.argument("skeleton_file", type=options.INPUT)
+@click.option("--format", "name", metavar="FORMAT", required=True, help="One of the formats above.")
+@click.option("--out", type=click.Path(path_type=Path), required=True, help="The file or folder to write.")
+@click.option("--force", is_flag=True, help="Replace a text file that holds something else.")
+def export(skeleton_file: Path, name: str, out: Path, force: bool) -> None:
+    """Write a skeleton file, or a folder of them, in another tool's format.
 
     \b
-      gaitpipe export skeletons/blazepose/clip.mp4.npz --format mot --out clip.txt
-    """
-    from gaitmodels.formats import mot, native
+      coco       COCO keypoint results, in one JSON file
+      csv        a row per track and frame
+      mot        MOTChallenge boxes and ids, without joints
+      opengait   a tree of pickles for OpenGait and FastPoseGait
+      openpose   a folder with a JSON file per frame
 
-    skeletons = native.load(skeleton_file)
-    if out.exists():
-        with out.open("rb") as file:
-            if b"\0" in file.read(4096):
-                raise CallError(f"{out} is not a text file, and would be lost. Give another --out.")
-    {"mot": mot.save}[format_](skeletons, out)
+    \b
+      gaitpipe export skeletons/blazepose/clip.mp4.npz --format csv --out clip.csv
+      gaitpipe export skeletons/blazepose/ --format opengait --out tree/
+    """
+    from tqdm import tqdm
+
+    from pipeline.exporting import exports
+
+    failed, files = False, 0
+    for result in tqdm(exports(skeleton_file, name, out, force=force), unit="file", leave=False, disable=None, delay=1):
+        failed |= result.status == "failed"
+        files += result.files
+        if result.message:
+            tell(f"Error: {result.message}" if result.status == "failed" else f"{result.skeletons}: {result.message}")
+    show(f"{count(files, 'file')} in {out}" if out.is_dir() else f"Wrote {out}." if files else "Wrote nothing.")
+    raise SystemExit(int(failed))

@@ -1,0 +1,165 @@
+"""The formats that can be imported, and the reading of a folder in one of them."""
+
+import re
+import zipfile
+import zlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, replace
+from itertools import pairwise
+from pathlib import Path
+
+from gaitmodels.errors import CallError, GaitpipeError, describe
+from gaitmodels.formats import arrays, coco, gaitgraph, mmpose, opengait, openpose, table
+from gaitmodels.formats.joints import UnknownOrder
+from gaitmodels.formats.numbering import series
+from gaitmodels.formats.poses import Hints, Person, Poses, Source, Unclear
+
+#: What parsing a file of another shape raises.
+_MISFITS = (
+    ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, MemoryError, EOFError,
+    zipfile.BadZipFile, zlib.error,
+)  # fmt: skip
+
+
+@dataclass(frozen=True)
+class Format:
+    title: str
+    layout: str  # what it expects, for messages
+    suffixes: tuple[str, ...]
+    #: A file's sequence, its sequences or, as a list, the people of its one picture.
+    read: Callable[[Source, Hints], Poses | Iterator[Poses] | list[Person]]
+    #: Makes a sequence of numbered pictures' people.
+    join: Callable[[Path, Sequence[tuple[int, Person]], Hints], Poses] = mmpose.join
+    frame_number: re.Pattern[str] | None = None
+    max_gib: int = 1
+
+
+@dataclass(frozen=True)
+class Fault:
+    path: Path
+    message: str
+
+
+_TREE = Format(
+    "an OpenGait pose pickle",
+    "<subject>/<type>/<view>/<view>.pkl, each an array of shape (frames, joints, 3)",
+    (".pkl",),
+    opengait.read,
+)
+FORMATS = {
+    "openpose": Format(
+        "OpenPose JSON",
+        'a file per frame, <video>_<frame>_keypoints.json, with {"people": [{"pose_keypoints_2d": [...]}]}',
+        (".json",),
+        openpose.picture,
+        openpose.join,
+        openpose.FRAME_NUMBER,
+    ),
+    "alphapose": Format(
+        "AlphaPose JSON",
+        'alphapose-results.json, with [{"image_id": "0.jpg", "keypoints": [...], "idx": 1}, ...]',
+        (".json",),
+        coco.read,
+    ),
+    "coco": Format(
+        "COCO keypoint results",
+        'a .json file per video, with [{"image_id": 0, "keypoints": [...]}, ...]',
+        (".json",),
+        coco.read,
+    ),
+    "mmpose": Format(
+        "mmpose JSON",
+        'a .json file per video, with [{"frame_id": 0, "instances": [{"keypoints": ..., "keypoint_scores": ...}]}]',
+        (".json",),
+        mmpose.read,
+        mmpose.join,
+    ),
+    "gaitgraph": Format(
+        "a GaitGraph CSV",
+        "a .csv file with the header image_name,nose_x,nose_y,nose_conf,... and names like ./001-nm-01-090/000001.jpg",
+        (".csv",),
+        gaitgraph.read,
+        max_gib=16,
+    ),
+    "opengait": _TREE,
+    "fastposegait": _TREE,
+    "numpy": Format(
+        "an array of poses",
+        "a .npy, .npz or .pkl file per walk, with one person's array of shape (frames, joints, 2 or 3)",
+        (".npy", ".npz", ".pkl"),
+        arrays.read,
+    ),
+    "csv": Format(
+        "a CSV of tracks",
+        "a .csv file per video, with the columns frame,nose_x,nose_y,nose_conf,... as `export --format csv` has them",
+        (".csv",),
+        table.read,
+    ),
+}
+
+
+def by_name(name: str) -> Format:
+    if name not in FORMATS:
+        raise CallError(f"There is no format {name} to import. Choose from: {', '.join(FORMATS)}.")
+    return FORMATS[name]
+
+
+def read(kind: Format, sources: Iterable[Source], hints: Hints) -> Iterator[tuple[Path, Poses] | Fault]:
+    """The sequences in the files of one folder, each with its first file. A bad file does not stop the others."""
+    pictures: dict[str, tuple[Source, list[Person]]] = {}
+    faults: dict[str, Fault] = {}
+    for source in sources:
+        try:
+            with _blame(source.path, kind):
+                if source.path.stat().st_size > kind.max_gib << 30:
+                    raise Unclear(f"it is larger than the limit of {kind.max_gib} GiB. Split it")
+                found = kind.read(source, hints)
+                if isinstance(found, list):
+                    pictures[source.path.stem] = (source, found)
+                else:
+                    yield from ((source.path, poses) for poses in ([found] if isinstance(found, Poses) else found))
+        except (GaitpipeError, OSError) as error:
+            fault = Fault(source.path, describe(error))
+            if faults.setdefault(source.path.stem, fault) is not fault:
+                yield fault
+    for around, members in series([*pictures, *faults.keys() - pictures.keys()], at=kind.frame_number).items():
+        if good := [(number, *pictures[stem]) for number, stem in members if stem in pictures]:
+            lost = [faults.pop(stem) for _, stem in members if stem in faults]
+            try:
+                yield good[0][1].path, _join(kind, around, good, lost, hints)
+            except GaitpipeError as error:
+                yield Fault(good[0][1].path, str(error))
+    yield from faults.values()
+
+
+def _join(
+    kind: Format,
+    around: tuple[str, str],
+    pictures: Sequence[tuple[int, Source, list[Person]]],
+    lost: Sequence[Fault],
+    hints: Hints,
+) -> Poses:
+    """The files of one series as a sequence, named by their text `around` the number, or else by their folder."""
+    first = pictures[0][1]
+    name = re.sub(r"_keypoints?", "", around[0].rstrip(" ._-") + around[1]).strip(" ._-")
+    with _blame(first.path, kind):
+        for (number, one, _), (following, other, _) in pairwise(pictures):
+            if number == following:
+                raise Unclear(f"{other.path.name} has the frame number of {one.path.name}. Remove one")
+        seen = [(number, person) for number, _, people in pictures for person in people]
+        poses = kind.join(first.below.parent / (name or first.path.resolve().parent.name or "poses"), seen, hints)
+    more = f", nor can {len(lost) - 1} more frames" * (len(lost) > 1)
+    damage = f"{lost[0].path.name} cannot be read{more}" if lost else None
+    return replace(poses, count=pictures[-1][0] + 1, damage=damage)
+
+
+@contextmanager
+def _blame(path: Path, kind: Format) -> Iterator[None]:
+    try:
+        yield
+    except (Unclear, UnknownOrder) as error:
+        raise GaitpipeError(f"{path} cannot be imported: {error}.") from error
+    except _MISFITS as error:
+        cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
+        raise GaitpipeError(f"{path} is not {kind.title}: {cause}. Expected {kind.layout}.") from error

@@ -1,0 +1,81 @@
+"""Reads CSV files of joints by their column names, also as a spreadsheet saves them."""
+
+import csv
+import math
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from itertools import islice
+from operator import itemgetter
+from pathlib import Path
+from typing import TextIO
+
+from gaitmodels.formats.poses import Unclear
+from gaitmodels.skeleton import JOINTS
+
+JOINT_COLUMNS = [f"{joint}_{part}" for joint in JOINTS for part in ("x", "y", "conf")]
+MAX_TITLE_LINES = 20
+MAX_LINE = 1 << 16
+
+
+class Sheet:
+    """Iterate for the rows below the header that are not blank."""
+
+    def __init__(self, file: TextIO) -> None:
+        lines = islice(iter(lambda: file.readline(MAX_LINE), ""), MAX_TITLE_LINES)
+        candidates = ((number, line, delimiter) for number, line in enumerate(lines, 1) for delimiter in ",;\t|")
+        for number, line, delimiter in candidates:
+            self._header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+            self.columns = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in self._header]
+            if JOINT_COLUMNS[0] in self.columns:
+                self._above = number
+                break
+        else:
+            raise ValueError(f"it has no header with the column {JOINT_COLUMNS[0]}")
+        self._reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+        self._width = max(place for place, name in enumerate(self.columns) if name) + 1  # without trailing commas
+        self._joints = itemgetter(*map(self.place, JOINT_COLUMNS))
+
+    def __iter__(self) -> Iterator[list[str]]:
+        return (row for row in self._reader if row != self._header and any(map(str.strip, row)))
+
+    @property
+    def line(self) -> int:
+        return self._above + self._reader.line_num
+
+    def place(self, column: str) -> int:
+        if (count := self.columns.count(column)) != 1:
+            raise ValueError(f"it has {count or 'no'} columns called {column}")
+        return self.columns.index(column)
+
+    def joints(self, row: list[str]) -> list[float]:
+        """Also checks the row's length, as a cell too many or too few shifts the others."""
+        if len(row) < self._width or any(map(str.strip, row[self._width :])):
+            raise ValueError(f"line {self.line} has {len(row)} cells, and the header {self._width}")
+        return self.numbers(self._joints(row))
+
+    def numbers(self, cells: Sequence[str]) -> list[float]:
+        """An empty cell is NaN."""
+        try:
+            return list(map(float, cells))
+        except ValueError:
+            decimal_comma = not any("." in cell for cell in cells)
+        found = []
+        for cell in cells:
+            text = cell.strip().replace(",", ".") if decimal_comma else cell.strip()
+            try:
+                found.append(math.nan if text.lower() in ("", "na", "n/a", "#n/a", "null", "none") else float(text))
+            except ValueError:
+                raise ValueError(f"line {self.line} has {cell[:30]!r} where a plain number belongs") from None
+        return found
+
+
+@contextmanager
+def open_sheet(path: Path) -> Iterator[Sheet]:
+    try:
+        with path.open(encoding="utf-8-sig", newline="") as file:
+            yield Sheet(file)
+    except UnicodeDecodeError:
+        raise Unclear("it is not UTF-8 text. Save it as CSV in UTF-8") from None
+    except csv.Error as error:
+        raise ValueError(str(error)) from None

@@ -1,0 +1,132 @@
+"""Writes skeleton files in other tools' formats."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal
+
+from gaitmodels.errors import CallError, GaitpipeError, describe
+from gaitmodels.files import atomic
+from gaitmodels.formats import coco, mot, native, opengait, openpose, table
+from gaitmodels.formats.native import Skeletons
+from pipeline.inputs import SKELETON_SUFFIX, VIDEO_SUFFIXES, find
+
+if TYPE_CHECKING:
+    from pipeline.embed import Embedder
+
+#: The formats that make one file of a skeleton file, with that file's suffix. The others fill a folder.
+ONE_FILE: dict[str, tuple[Callable[[Skeletons], bytes], str]] = {
+    "coco": (coco.write, ".json"),
+    "csv": (table.write, ".csv"),
+    "mot": (mot.write, ".txt"),
+}
+FORMATS = sorted([*ONE_FILE, "opengait", "openpose"])
+
+
+@dataclass(frozen=True)
+class Export:
+    """How one skeleton file went."""
+
+    skeletons: str
+    status: Literal["ok", "failed"]
+    files: int = 0  # that now hold it
+    message: str | None = None
+
+
+def exports(source: Path | str, name: str, out: Path | str, *, force: bool = False) -> Iterator[Export]:
+    """Export a skeleton file, or a folder of them with its subfolders, in the format `name`.
+
+    In a folder, a file that fails does not stop the others. Only `force` replaces a file that holds something else.
+    """
+    source, out = Path(source), Path(out)
+    if name not in FORMATS:
+        raise CallError(f"There is no format {name} to export. Choose from: {', '.join(FORMATS)}.")
+    if force and name not in ONE_FILE:
+        raise CallError(f"--force would leave old {name} files among the new. Delete {out}, or give another --out.")
+    if not source.is_dir():
+        yield _export(source, None, name, out, force, set())
+        return
+    written: set[Path] = set()
+    for path, below in find(source, [SKELETON_SUFFIX]):
+        if path == source:
+            raise GaitpipeError(f"{source} holds no skeleton files. `gaitpipe extract` makes them.")
+        try:
+            yield _export(path, below, name, out, force, written)
+        except (GaitpipeError, OSError) as error:
+            yield Export(str(path), "failed", message=describe(error))
+
+
+def export(source: Path | str, name: str, out: Path | str, *, force: bool = False) -> list[Export]:
+    """See `exports`."""
+    return list(exports(source, name, out, force=force))
+
+
+def _export(path: Path, below: Path | None, name: str, out: Path, force: bool, written: set[Path]) -> Export:
+    """`below` is the file's path below the folder that was given, if one was."""
+    skeletons, message = native.load(path), None
+    clip = Path(path.stem).stem if Path(path.stem).suffix.lower() in VIDEO_SUFFIXES else path.stem
+    folder = below.parent if below else Path()
+    if name in ONE_FILE:
+        write, suffix = ONE_FILE[name]
+        files = {out / folder / f"{clip}{suffix}" if below else out: write(skeletons)}
+    elif name == "openpose":
+        files = {out / folder / file: data for file, data in openpose.write(skeletons, clip)}
+    else:
+        walk = "-".join([*folder.parts[1:], clip])
+        subjects, message = _subjects(skeletons, folder.parts[0] if folder.parts else None, walk)
+        files = {out / file: data for file, data in opengait.write(skeletons, walk, subjects)}
+    if name not in ONE_FILE and out.exists() and not out.is_dir():
+        raise CallError(f"{out} is a file, and {name} fills a folder. Give another --out.")
+    # A file that is there already is skipped, so running again finishes an export that was stopped.
+    for file in [file for file, data in files.items() if _needed(file, data, force and file not in written)]:
+        with atomic(file) as temporary:
+            temporary.write_bytes(files[file])
+    if force:
+        written.update(files)
+    return Export(str(path), "ok", len(files), message if skeletons.tracks else "nobody is in it")
+
+
+def _needed(file: Path, data: bytes, force: bool) -> bool:
+    if not file.exists():
+        return True
+    if file.is_dir():
+        raise CallError(f"{file} is a folder. Give --out the name of a file.")
+    with file.open("rb") as old:
+        there = old.read(max(len(data) + 1, 4096))
+    if there == data:
+        return False
+    if there and (b"\0" in there or not force):
+        raise CallError(
+            f"{file} holds something else, and would be lost. "
+            f"Give another --out. --force replaces only text, with {', '.join(ONE_FILE)}."
+        )
+    return True
+
+
+def _subjects(skeletons: Skeletons, folder: str | None, walk: str) -> tuple[dict[int, str], str | None]:
+    """Whose each track is. As in `enroll`, a name goes to the clip's one clear walker, and never to a bystander."""
+    subject = skeletons.labels.get("subject", folder)
+    prefix = "-".join(filter(None, ("unnamed", subject, walk)))
+    subjects = {track.id: f"{prefix}-{track.id}" for track in skeletons.tracks}
+    if subject is None:
+        return subjects, "it names nobody, so each track is a subject of its own. Export its folder's parent to name it"
+    named = list(skeletons.tracks)
+    if len(named) > 1:
+        from pipeline.walker import NoClearWalker, clear_walker
+
+        try:
+            named = clear_walker(skeletons.tracks, _embedder().clean(skeletons), _embedder())
+        except NoClearWalker:
+            named = []
+    others = len(subjects) - len(named)
+    message = f"{others} of its {len(subjects)} tracks may not be {subject}, and are under {prefix}-<track>"
+    return subjects | {track.id: subject for track in named}, message if others else None
+
+
+@cache
+def _embedder() -> "Embedder":
+    from gaitmodels.encoders.bundle import Bundle
+    from pipeline.embed import Embedder
+
+    return Embedder(Bundle.load())
