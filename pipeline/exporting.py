@@ -1,6 +1,8 @@
 """Writes skeleton files in other tools' formats."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -44,15 +46,20 @@ def exports(source: Path | str, name: str, out: Path | str, *, force: bool = Fal
         raise CallError(f"There is no format {name} to export. Choose from: {', '.join(FORMATS)}.")
     if force and name not in ONE_FILE:
         raise CallError(f"--force would leave old {name} files among the new. Delete {out}, or give another --out.")
+    if name not in ONE_FILE and out.exists() and not out.is_dir():
+        raise CallError(f"{out} is a file, and {name} fills a folder. Give another --out.")
     if not source.is_dir():
-        yield _export(source, None, name, out, force, set())
+        yield _export(source, _clip(Path(source.name)), name, out, force, alone=True)
         return
-    written: set[Path] = set()
-    for path, below in find(source, [SKELETON_SUFFIX]):
-        if path == source:
-            raise GaitpipeError(f"{source} holds no skeleton files. `gaitpipe extract` makes them.")
+    found = find(source, [SKELETON_SUFFIX])
+    if found[0][0] == source:
+        raise GaitpipeError(f"{source} holds no skeleton files. `gaitpipe extract` makes them.")
+    # `a.mp4` beside `a.avi` keeps its extension.
+    uses = Counter(str(_clip(below)).casefold() for _, below in found)
+    for path, below in found:
+        clip = _clip(below) if uses[str(_clip(below)).casefold()] == 1 else below.with_suffix("")
         try:
-            yield _export(path, below, name, out, force, written)
+            yield _export(path, clip, name, out, force, alone=False)
         except (GaitpipeError, OSError) as error:
             yield Export(str(path), "failed", message=describe(error))
 
@@ -62,29 +69,34 @@ def export(source: Path | str, name: str, out: Path | str, *, force: bool = Fals
     return list(exports(source, name, out, force=force))
 
 
-def _export(path: Path, below: Path | None, name: str, out: Path, force: bool, written: set[Path]) -> Export:
-    """`below` is the file's path below the folder that was given, if one was."""
+def _clip(path: Path) -> Path:
+    """`ann/a.mp4.npz` -> `ann/a`."""
+    video = path.with_suffix("")
+    return video.with_suffix("") if video.suffix.lower() in VIDEO_SUFFIXES else video
+
+
+def _export(path: Path, clip: Path, name: str, out: Path, force: bool, *, alone: bool) -> Export:
+    """`clip` is its name, with its subfolders. `alone` says that the user gave this file, and not its folder."""
     skeletons, message = native.load(path), None
-    clip = Path(path.stem).stem if Path(path.stem).suffix.lower() in VIDEO_SUFFIXES else path.stem
-    folder = below.parent if below else Path()
     if name in ONE_FILE:
         write, suffix = ONE_FILE[name]
-        files = {out / folder / f"{clip}{suffix}" if below else out: write(skeletons)}
+        files = {out if alone else out / f"{clip}{suffix}": write(skeletons)}
     elif name == "openpose":
-        files = {out / folder / file: data for file, data in openpose.write(skeletons, clip)}
+        files = {out / clip.parent / file: data for file, data in openpose.write(skeletons, clip.name)}
     else:
-        walk = "-".join([*folder.parts[1:], clip])
-        subjects, message = _subjects(skeletons, folder.parts[0] if folder.parts else None, walk)
+        walk = "-".join(clip.parts[1:]) or clip.name
+        subjects, message = _subjects(skeletons, clip.parts[0] if clip.parent.name else None, walk)
         files = {out / file: data for file, data in opengait.write(skeletons, walk, subjects)}
-    if name not in ONE_FILE and out.exists() and not out.is_dir():
-        raise CallError(f"{out} is a file, and {name} fills a folder. Give another --out.")
     # A file that is there already is skipped, so running again finishes an export that was stopped.
-    for file in [file for file, data in files.items() if _needed(file, data, force and file not in written)]:
-        with atomic(file) as temporary:
-            temporary.write_bytes(files[file])
-    if force:
-        written.update(files)
+    needed = [file for file, data in files.items() if _needed(file, data, force)]
+    with ThreadPoolExecutor() as pool:  # each file waits for the disk
+        list(pool.map(_write, needed, map(files.get, needed)))
     return Export(str(path), "ok", len(files), message if skeletons.tracks else "nobody is in it")
+
+
+def _write(file: Path, data: bytes) -> None:
+    with atomic(file) as temporary:
+        temporary.write_bytes(data)
 
 
 def _needed(file: Path, data: bytes, force: bool) -> bool:
@@ -110,7 +122,7 @@ def _subjects(skeletons: Skeletons, folder: str | None, walk: str) -> tuple[dict
     prefix = "-".join(filter(None, ("unnamed", subject, walk)))
     subjects = {track.id: f"{prefix}-{track.id}" for track in skeletons.tracks}
     if subject is None:
-        return subjects, "it names nobody, so each track is a subject of its own. Export its folder's parent to name it"
+        return subjects, "it lies in no person's subfolder of what was given, so each track is an unnamed subject"
     named = list(skeletons.tracks)
     if len(named) > 1:
         from pipeline.walker import NoClearWalker, clear_walker

@@ -33,7 +33,7 @@ def frame_series(names: Iterable[str]) -> list[list[tuple[int, str]]]:
 def frames(folder: Path) -> list[tuple[int, Path]]:
     """Each frame's index, from 0, and its file."""
     try:
-        found = frame_series(os.listdir(folder))  # noqa: PTH208
+        found = frame_series(sorted(os.listdir(folder)))  # noqa: PTH208
     except OSError as error:
         raise GaitpipeError(f"{folder} cannot be read: {error.strerror}.") from error
     if not found:

@@ -1,5 +1,6 @@
-"""Faults that users of other pose and tracking tools have met, each through the real networks."""
+"""Faults that users of other pose and tracking tools have met, each through the real networks or an import."""
 
+import pickle
 import struct
 import subprocess
 import sys
@@ -15,8 +16,9 @@ from gaitmodels.formats import native
 from gaitmodels.skeleton import LEFT_SHOULDER, LEGS, MIRROR, RIGHT_SHOULDER
 from pipeline.extract import Extractor
 from pipeline.video import Video, write_video
-from tests import cast
+from tests import cast, others
 from tests.cast import actor, encode, gaitpipe, images, names, rows, shot
+from tests.others import imported, walker
 
 BOTH_DETECTORS = pytest.mark.parametrize("detector", ["yolo", "blazepose"])
 
@@ -208,3 +210,91 @@ def test_memory_does_not_grow_with_length(ann_frames, extractor, ann_skeletons):
         return int(status.partition("VmHWM:")[2].split()[0])
 
     assert peak(20) < 1.15 * peak(2)
+
+
+@pytest.mark.parametrize("ghost", [None, "empty", "passing", "lasting"])
+def test_openpose_people_are_tracked_by_position(ghost):
+    ann, bob = walker("ann"), walker("bob", back=True, shift=(0, 8))  # they cross
+    faint = np.zeros((17, 3))
+    if ghost != "empty":
+        faint[[0, 5, 6]] = [(100, 100, 0.1), (90, 120, 0.2), (110, 120, 0.1)]
+    rng = np.random.default_rng(0)
+    frames = [list(rng.permutation(people)) for people in zip(ann, bob, strict=True)]
+    for people in frames[: {None: 0, "passing": 2}.get(ghost, len(frames))]:
+        people.insert(0, faint)
+    tracks = imported("openpose", others.openpose("json", frames))["walk"].tracks
+    assert len(tracks) == 2 + (ghost == "lasting")
+    assert all(any(np.array_equal(track.keypoints, truth) for track in tracks) for truth in (ann, bob))
+
+
+@pytest.mark.parametrize("idx", [0, 0.0, [0.0], [[0.0], [0.0]]])
+@pytest.mark.parametrize("together", [True, False])
+def test_alphapose_without_tracking_is_tracked_by_us(idx, together):
+    ann, bob = walker("ann", shift=(0, -250)), walker("bob", shift=(0, 250))
+    frames = list(zip(ann, bob, strict=True)) if together else [[joints] for joints in (*ann, *bob)]
+    source = others.save("alphapose-results.json", others.results(frames, idx=lambda _: idx))
+    tracks = imported("alphapose", source)["alphapose-results"].tracks
+    np.testing.assert_array_equal([track.keypoints for track in tracks], [ann, bob])
+
+
+@pytest.mark.parametrize("numbers", [(0, 1, 3), (9998, 9999, 10000, 10002), (9999, 10000)])
+@pytest.mark.parametrize("name", ["openpose", "alphapose", "coco", "mmpose"])
+def test_a_gap_stays_a_gap_and_frames_sort_as_numbers(name, numbers):
+    truth = walker()[np.subtract(numbers, numbers[0])]
+    frames = {number: [joints] for number, joints in sorted(zip(numbers, truth, strict=True), key=lambda p: str(p[0]))}
+    if name == "openpose":
+        others.openpose("in", frames, name="f{}_keypoints.json")
+    elif name == "mmpose":
+        for number, people in frames.items():
+            others.save(f"in/f{number}.json", others.instances(people))
+    else:
+        others.save("in/f.json", others.results(frames, image="f{}.jpg" if name == "alphapose" else None))
+    [track] = imported(name, "in", "--fps", 20)["f"].tracks
+    assert track.frames.tolist() == list(numbers)
+    np.testing.assert_allclose(track.times, np.divide(numbers, 20))
+    np.testing.assert_array_equal(track.keypoints, truth)
+
+
+@pytest.mark.parametrize("order", ["coco18", "coco17+neck"])
+def test_18_joints_are_converted_once_their_order_is_known(order):
+    array = others.laid_out(walker(), 18 if order == "coco18" else 26)[:, :18]
+    np.save("walk.npy", array)
+    message = others.refusal("numpy", "walk.npy")
+    assert "walk.npy" in message and "18 joints" in message and f"--joints {order}" in message
+    [track] = imported("numpy", "walk.npy", "--joints", order)["walk"].tracks
+    np.testing.assert_array_equal(track.keypoints, walker())
+    others.opengait("tree", "00001/00/015", array)
+    if order == "coco18":  # as in OUMVLP
+        [track] = imported("opengait", "tree", out="oumvlp")["00001/00/015"].tracks
+        np.testing.assert_array_equal(track.keypoints, walker())
+    else:
+        assert f"--joints {order}" in others.refusal("opengait", "tree")
+
+
+@pytest.mark.parametrize("name", ["opengait", "numpy"])
+@pytest.mark.parametrize("shape", [(30, 64, 64), (30, 64, 44), (30, 2, 64, 64)])
+def test_silhouettes_are_refused_by_name(name, shape):
+    path = others.save("tree/001/nm-01/090/090.pkl", pickle.dumps(np.zeros(shape, np.uint8)))
+    message = others.refusal(name, "tree")
+    assert str(path) in message and "silhouettes" in message and "(frames, joints, " in message
+
+
+@pytest.mark.parametrize(
+    ("name", "layout"),
+    [
+        ("openpose", "<video>_<frame>_keypoints.json"),
+        ("alphapose", "alphapose-results.json"),
+        ("coco", '"image_id"'),
+        ("mmpose", '"instances"'),
+        ("gaitgraph", "image_name,nose_x"),
+        ("opengait", "<subject>/<type>/<view>/<view>.pkl"),
+        ("numpy", "(frames, joints, 2 or 3)"),
+        ("csv", "frame,nose_x"),
+    ],
+)
+def test_an_import_without_sequences_shows_the_layout(name, layout):
+    others.save("in/001/notes.txt", b"nothing yet")
+    if name == "gaitgraph":
+        others.lines("in/header.csv", others.gaitgraph({}))
+    message = others.refusal(name, "in")
+    assert f"in holds no {name} sequences" in message and layout in message

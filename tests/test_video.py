@@ -4,13 +4,16 @@ import threading
 from fractions import Fraction
 from pathlib import Path
 
+import cv2
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from PIL import Image
 
 from gaitmodels.errors import GaitpipeError
 from pipeline import video as video_module
+from pipeline.inputs import VIDEO_SUFFIXES, find_footage
 from pipeline.threads import ahead
 from pipeline.video import Frame, Video, _Clock, write_video
 from tests.cast import encode, grey
@@ -110,3 +113,82 @@ def test_a_stage_passes_on_its_error_and_stops_when_closed():
     endless.close()
     worker.join(30)
     assert not worker.is_alive()
+
+
+def pictures(folder, numbers, name="f{}.png"):
+    """Each is as red as its number's last two digits."""
+    Path(folder).mkdir(parents=True, exist_ok=True)
+    for number in numbers:
+        Image.new("RGB", (32, 24), (number % 100, 0, 200)).save(Path(folder, name.format(number)))
+    return Path(folder)
+
+
+@pytest.mark.parametrize("name", ["f{}.png", "{:06}.PNG", "cam2 é_{}_v1.bmp", "100%d {}.tif"])
+def test_frames_sort_as_numbers_and_a_missing_one_is_a_gap(name):
+    numbers = [9997, 9998, 9999, 10000, 10002, 10003]
+    folder = pictures("walk", numbers, name)
+    for stray in ("notes.txt", "mean_1.png", "._" + name.format(9997)):
+        (folder / stray).write_text("no picture")
+    video = Video(folder, fps=10)
+    seen = [(frame.index, frame.time, *frame.image[0, 0]) for frame in video]
+    assert seen == [(number - 9997, (number - 9997) / 10, number % 100, 0, 200) for number in numbers]
+    assert (video.size, video.count, video.damage) == ((32, 24), 7, None)
+
+
+def test_a_folder_says_which_rate_it_assumes(caplog):
+    folder = pictures("walk", range(1, 13))
+    assert len(times(folder, fps=60, max_fps=30)) == 7 and not caplog.text
+    np.testing.assert_allclose(times(folder), np.arange(12) / 25)
+    assert "25 a second is assumed" in caplog.text and "--fps" in caplog.text
+
+
+def test_frames_come_upright_and_in_eight_bits():
+    exif = Image.Exif()
+    exif[0x0112] = 6  # a quarter turn
+    for folder in ("turned", "deep"):
+        Path(folder).mkdir()
+    for number in range(5):
+        Image.new("RGB", (32, 24)).save(f"turned/{number}.jpg", exif=exif)
+        cv2.imwrite(f"deep/{number}.png", np.full((24, 32), 128 << 8, np.uint16))
+    assert {frame.image.shape for frame in Video(Path("turned"))} == {(32, 24, 3)}
+    assert all(frame.image.shape == (24, 32, 3) and (frame.image == 128).all() for frame in Video(Path("deep")))
+
+
+@pytest.mark.parametrize("suffix", [".png", ".jpg"])
+@pytest.mark.parametrize("share", [0, 0.7])
+def test_a_damaged_frame_is_a_gap(suffix, share):
+    Path("walk").mkdir()
+    data = cv2.imencode(suffix, np.random.default_rng(0).integers(0, 255, (64, 64, 3), np.uint8))[1].tobytes()
+    for number in range(6):
+        Path(f"walk/{number}{suffix}").write_bytes(data[: int(len(data) * share)] if number == 2 else data)
+    video = Video(Path("walk"))
+    assert [frame.index for frame in video] == [0, 1, 3, 4, 5] and video.damage == f"2{suffix} is damaged"
+
+
+def test_pictures_that_are_not_one_video_are_refused(monkeypatch):
+    pictures(pictures("two", range(5), "left_{}.png"), range(5), "right_{}.png")
+    pictures(pictures("twice", range(5), "{}.png"), [3], "{:03}.png")
+    Image.new("RGB", (20, 24)).save(pictures("crops", range(5)) / "f3.png")
+    pictures("photos", [139, 2556, 3441, 8532, 8703, 10931])
+    for folder, message in {
+        "two": "several videos, such as left_0.png and right_0.png",
+        "twice": "003.png and 3.png",
+        "crops": "f3.png is 20x24, and the pictures before it are 32x24",
+        "photos": "holds no videos",
+    }.items():
+        with pytest.raises(GaitpipeError, match=message):
+            times(folder)
+    monkeypatch.setattr(video_module, "MAX_SIDE", 30)
+    with pytest.raises(GaitpipeError, match="32x24; the limit is 30"):
+        times("crops")
+
+
+def test_frame_folders_are_found_beside_videos(caplog, monkeypatch):
+    pictures("videos/ann/monday", range(5))
+    pictures("videos/ann/photos", [1, 2])
+    (pictures("videos/bob", range(5), "thumbnail{}.jpg") / "a.mp4").touch()
+    found = find_footage(Path("videos"), VIDEO_SUFFIXES)
+    assert found == [(Path("videos", below), Path(below)) for below in ("ann/monday", "bob/a.mp4")]
+    assert "pictures beside" in caplog.text
+    monkeypatch.chdir("videos/ann/monday")
+    assert find_footage(Path(), VIDEO_SUFFIXES) == [(Path(), Path("monday"))]

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
+from tokenize import TokenError
 
 from gaitmodels.errors import CallError, GaitpipeError, describe
 from gaitmodels.formats import arrays, coco, gaitgraph, mmpose, opengait, openpose, table
@@ -18,7 +19,7 @@ from gaitmodels.formats.poses import Hints, Person, Poses, Source, Unclear
 #: What parsing a file of another shape raises.
 _MISFITS = (
     ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, MemoryError, EOFError,
-    zipfile.BadZipFile, zlib.error,
+    SyntaxError, TokenError, NotImplementedError, zipfile.BadZipFile, zlib.error,
 )  # fmt: skip
 
 

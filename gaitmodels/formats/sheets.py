@@ -10,7 +10,6 @@ from operator import itemgetter
 from pathlib import Path
 from typing import TextIO
 
-from gaitmodels.formats.poses import Unclear
 from gaitmodels.skeleton import JOINTS
 
 JOINT_COLUMNS = [f"{joint}_{part}" for joint in JOINTS for part in ("x", "y", "conf")]
@@ -76,6 +75,6 @@ def open_sheet(path: Path) -> Iterator[Sheet]:
         with path.open(encoding="utf-8-sig", newline="") as file:
             yield Sheet(file)
     except UnicodeDecodeError:
-        raise Unclear("it is not UTF-8 text. Save it as CSV in UTF-8") from None
+        raise ValueError("it is not text in UTF-8. A spreadsheet saves that as CSV UTF-8") from None
     except csv.Error as error:
         raise ValueError(str(error)) from None

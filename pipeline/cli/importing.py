@@ -14,7 +14,7 @@ def _size(context: click.Context, parameter: click.Parameter, text: str | None) 
     if text is None:
         return None
     if not (match := re.fullmatch(r"\s*([0-9]{1,9})\s*[xX\u00d7,]\s*([0-9]{1,9})\s*", text)):
-        raise click.BadParameter("give the width and the height, such as 1920x1080.")
+        raise click.BadParameter(f"{text} is no width and height, such as 1920x1080.")
     return int(match[1]), int(match[2])
 
 
@@ -77,10 +77,12 @@ def import_(
     importer = Importer(name, fps=fps, pose=pose, size=size, order=joints, retrack=retrack, crops=crops)
     statuses: Counter[str] = Counter()
     messages: Counter[bool] = Counter()
-    tracks, poses, rates = 0, set(), set()
+    tracks: dict[str, int] = {}  # of each file
+    poses, rates = set(), set()
     for result in tqdm(importer(source, out, force=force), unit="sequence", leave=False, disable=None, delay=1):
         statuses[result.status] += 1
-        tracks += result.tracks or 0
+        if result.skeletons:
+            tracks[result.skeletons] = result.tracks or 0
         poses.add(result.pose)
         rates.add(result.fps)
         if as_json:
@@ -91,11 +93,12 @@ def import_(
                 tell(f"Error: {result.message}" if failed else f"{result.skeletons}: {result.message}")
     if untold := sum(max(number - MAX_MESSAGES, 0) for number in messages.values()):
         tell(f"And {count(untold, 'more message')}; --json has them all.")
-    if done := statuses.total() - statuses["failed"]:
+    if tracks:
         if fps is None and (assumed := rates - {None}):
             tell(f"The files hold no frame rate; {assumed.pop():g} a second is assumed. If that is wrong, give --fps.")
         if not as_json:
             names = " and ".join(sorted(filter(None, poses)))
             states = ", ".join(f"{number} {status}" for status, number in statuses.items())
-            show(f"{count(done, 'skeleton file')} with {count(tracks, 'track')} of {names} poses in {out} ({states})")
+            total = count(sum(tracks.values()), "track")
+            show(f"{count(len(tracks), 'skeleton file')} with {total} of {names} poses in {out} ({states})")
     raise SystemExit(int(statuses["failed"] > 0))
