@@ -14,7 +14,7 @@ from gaitmodels.errors import CallError, GaitpipeError, describe
 from gaitmodels.formats import foreign, joints, native
 from gaitmodels.formats.foreign import Fault, Format
 from gaitmodels.formats.native import Skeletons
-from gaitmodels.formats.poses import ASSUMED_FPS, Hints, Poses, Source
+from gaitmodels.formats.poses import ASSUMED_FPS, Hints, Poses
 from gaitmodels.skeleton import Track
 from pipeline.assemble import assemble
 from pipeline.extract import MIN_FRAMES
@@ -191,7 +191,7 @@ def _read(source: Path, out: Path, kind: Format, hints: Hints) -> Iterator[tuple
         return name.lower().endswith(kind.suffixes) and not name.startswith(".")
 
     if not source.is_dir():
-        yield from foreign.read(kind, [Source(source, Path(source.name))], hints)
+        yield from foreign.read(kind, source.parent, Path(), [source.name], hints)
         return
     out = out.resolve()
     inside = source.resolve() in out.parents
@@ -204,8 +204,7 @@ def _read(source: Path, out: Path, kind: Format, hints: Hints) -> Iterator[tuple
             continue
         if inside and folder.resolve().is_relative_to(out):
             names = [name for name in names if not name.endswith(SKELETON_SUFFIX)]  # what an earlier run wrote
-        below = Path() if folder == source else below
-        yield from foreign.read(kind, (Source(folder / name, below / name) for name in names), hints)
+        yield from foreign.read(kind, folder, Path() if folder == source else below, names, hints)
 
 
 def _digest(tracks: tuple[Track, ...]) -> str:

@@ -31,6 +31,7 @@ def find(
     listed, or `path` if it holds nothing, is returned like a file, so that reading it reports the cause. So is each
     folder that `whole` accepts, given the folder and the names of its files.
     """
+    endings = tuple(suffixes)
 
     def search(here: Path, above: frozenset[Path]) -> Iterator[Path]:
         if (real := here.resolve()) in above:
@@ -47,7 +48,7 @@ def find(
         for name in names:
             if name in folders:
                 yield from search(here / name, above | {real})
-            elif name.lower().endswith(tuple(suffixes)):
+            elif name.lower().endswith(endings):
                 yield here / name
 
     files = list(search(path, frozenset())) if os.path.isdir(path) else []  # noqa: PTH112

@@ -16,6 +16,7 @@ from pipeline.trail import MAX_HIDDEN, MEMORY, Sighting, Trail
 
 #: How far the joints may be from where they were expected: body heights, and body heights a second on top.
 REACH, REACH_SPEED = 0.1, 1.0
+FLASH = 0.25  # seconds for which someone who was seen once, and so has no heading, is looked for
 _NO_COLOURS = np.zeros((3, 3))
 
 
@@ -24,7 +25,7 @@ def link(times: np.ndarray, people: People, width: int | None = None) -> list[np
     if not len(times):
         return []
     joints = people.joints()
-    # Where the trail keeps keypoints, it gets every joint's place.
+    # These sightings hold a place for every joint, and no confidence.
     seen = [
         Sighting(time, box, 1.0, own, _NO_COLOURS)
         for time, box, own in zip(times.tolist(), people.boxes, joints, strict=True)
@@ -78,7 +79,11 @@ def _chains(runs: dict[Trail, list[int]], seen: list[Sighting], width: int | Non
     chains: dict[Trail, list[int]] = {}  # by the trail of their last run
     recent: list[Trail] = []
     for time, trails in beginning.items():
-        recent = [trail for trail in recent if trail in chains and time - trail.last.time <= MAX_HIDDEN]
+        recent = [
+            trail
+            for trail in recent
+            if trail in chains and time - trail.last.time <= (MAX_HIDDEN if len(chains[trail]) > 1 else FLASH)
+        ]
         lost = [trail for trail in recent if trail.last.time < time and not (width and trail.leaving(width))]
         found = {_backwards(runs[trail], seen): trail for trail in trails} if lost else {}
         pasts = {found[new]: chains.pop(old) for new, old in rejoin(list(found), lost).items()}

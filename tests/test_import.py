@@ -229,7 +229,7 @@ def test_a_broken_frame_is_a_gap_and_a_broken_file_stops_no_other():
     save("in/ann/walk_000000000003_keypoints.json", b'{"version": 1.3, "peo')
     save("in/ann/._walk_000000000004_keypoints.json", b"\0")
     save("in/ann/settings.json", {"model": "BODY_25"})
-    walk, other = rows("import", "openpose", "in", "--out", "out", status=1)
+    other, walk = rows("import", "openpose", "in", "--out", "out", status=1)
     assert (walk["status"], other["status"]) == ("partial", "failed") and "3_keypoints.json" in walk["message"]
     assert native.load(walk["skeletons"]).tracks[0].frames.tolist() == [0, 1, 2, 4, 5]
 
@@ -276,6 +276,17 @@ def test_gaitgraph_files_may_repeat_a_walk_and_name_its_person():
         lines(f"in/{name}.csv", [f"identity,{header}", *(f"../00007,{line}" for line in body)])
     [(name, skeletons)] = imported("gaitgraph", "in").items()
     assert (name, skeletons.labels) == ("_._00007/4XPn5Z28", {"subject": "../00007", "split": "train"})
+
+
+def test_gaitgraph_walks_of_one_name_in_two_folders_stay_apart():
+    source = lines("a.csv", others.gaitgraph({"ann/walk": walker()[:6], "bob/walk": walker("bob")[:6]}))
+    assert list(imported("gaitgraph", source)) == ["ann/walk", "bob/walk"]
+
+
+@pytest.mark.parametrize(("frame", "number"), [("1,000", "1.5"), ("1.000", "1,5")])
+def test_a_mark_for_thousands_is_not_taken_for_decimals(frame, number):
+    source = lines("a.csv", [";".join(["frame", *others.HEADER[1:]]), ";".join([frame, *[number] * 51])])
+    assert "line 2 has" in refusal("csv", source)
 
 
 @pytest.mark.parametrize(

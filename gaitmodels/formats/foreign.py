@@ -106,50 +106,54 @@ def by_name(name: str) -> Format:
     return FORMATS[name]
 
 
-def read(kind: Format, sources: Iterable[Source], hints: Hints) -> Iterator[tuple[Path, Poses] | Fault]:
-    """The sequences in the files of one folder, each with its first file. A bad file does not stop the others."""
-    pictures: dict[str, tuple[Source, list[Person]]] = {}
-    faults: dict[str, Fault] = {}
-    for source in sources:
-        try:
-            with _blame(source.path, kind):
-                if source.path.stat().st_size > kind.max_gib << 30:
-                    raise Unclear(f"it is larger than the limit of {kind.max_gib} GiB. Split it")
-                found = kind.read(source, hints)
-                if isinstance(found, list):
-                    pictures[source.path.stem] = (source, found)
-                else:
-                    yield from ((source.path, poses) for poses in ([found] if isinstance(found, Poses) else found))
-        except (GaitpipeError, OSError) as error:
-            fault = Fault(source.path, describe(error))
-            if faults.setdefault(source.path.stem, fault) is not fault:
-                yield fault
-    for around, members in series([*pictures, *faults.keys() - pictures.keys()], at=kind.frame_number).items():
-        if good := [(number, *pictures[stem]) for number, stem in members if stem in pictures]:
-            lost = [faults.pop(stem) for _, stem in members if stem in faults]
+def read(
+    kind: Format, folder: Path, below: Path, names: Iterable[str], hints: Hints
+) -> Iterator[tuple[Path, Poses] | Fault]:
+    """The sequences in these files of one folder, each with its first file. A bad file does not stop the others.
+
+    `below` is the folder's path below the one that the user gave.
+    """
+    for around, members in series(names, at=kind.frame_number).items():
+        pictures, faults = [], []
+        for number, name in members:
+            source = Source(folder / name, below / name)
             try:
-                yield good[0][1].path, _join(kind, around, good, lost, hints)
-            except GaitpipeError as error:
-                yield Fault(good[0][1].path, str(error))
-    yield from faults.values()
+                with _blame(source.path, kind):
+                    if source.path.stat().st_size > kind.max_gib << 30:
+                        raise Unclear(f"it is larger than the limit of {kind.max_gib} GiB. Split it")
+                    found = kind.read(source, hints)
+                    if isinstance(found, list):
+                        pictures.append((number, name, found))
+                    else:
+                        yield from ((source.path, poses) for poses in ([found] if isinstance(found, Poses) else found))
+            except (GaitpipeError, OSError) as error:
+                faults.append(Fault(source.path, describe(error)))
+        if not pictures:
+            yield from faults
+            continue
+        first = folder / pictures[0][1]
+        try:
+            with _blame(first, kind):
+                poses = _join(kind, below / _series_name(around, folder), pictures, faults, hints)
+            yield first, poses
+        except GaitpipeError as error:
+            yield Fault(first, str(error))
+
+
+def _series_name(around: tuple[str, str], folder: Path) -> str:
+    """The text around the frame number, or else the folder's name."""
+    text = re.sub(r"_keypoints?|\.json$", "", around[0].rstrip(" ._-") + around[1], flags=re.IGNORECASE)
+    return text.strip(" ._-") or folder.resolve().name or "poses"
 
 
 def _join(
-    kind: Format,
-    around: tuple[str, str],
-    pictures: Sequence[tuple[int, Source, list[Person]]],
-    lost: Sequence[Fault],
-    hints: Hints,
+    kind: Format, name: Path, pictures: Sequence[tuple[int, str, list[Person]]], lost: Sequence[Fault], hints: Hints
 ) -> Poses:
-    """The files of one series as a sequence, named by their text `around` the number, or else by their folder."""
-    first = pictures[0][1]
-    name = re.sub(r"_keypoints?", "", around[0].rstrip(" ._-") + around[1]).strip(" ._-")
-    with _blame(first.path, kind):
-        for (number, one, _), (following, other, _) in pairwise(pictures):
-            if number == following:
-                raise Unclear(f"{other.path.name} has the frame number of {one.path.name}. Remove one")
-        seen = [(number, person) for number, _, people in pictures for person in people]
-        poses = kind.join(first.below.parent / (name or first.path.resolve().parent.name or "poses"), seen, hints)
+    """`pictures` has each file's frame number, name and people, in order."""
+    for (number, one, _), (following, other, _) in pairwise(pictures):
+        if number == following:
+            raise Unclear(f"{other} has the frame number of {one}. Remove one")
+    poses = kind.join(name, [(number, person) for number, _, people in pictures for person in people], hints)
     more = f", nor can {len(lost) - 1} more frames" * (len(lost) > 1)
     damage = f"{lost[0].path.name} cannot be read{more}" if lost else None
     return replace(poses, count=pictures[-1][0] + 1, damage=damage)

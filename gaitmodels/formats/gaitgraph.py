@@ -14,7 +14,7 @@ from gaitmodels.formats.poses import Hints, Poses, Source, whole
 from gaitmodels.formats.sheets import open_sheet
 from gaitmodels.skeleton import JOINTS
 
-_PICTURE = re.compile(r"(?:^|[/\\])([^/\\]+)[/\\][^/\\]*?([0-9]+)[^/\\0-9]*(?:\.\w+)?$")
+_PICTURE = re.compile(r"(?<![0-9])([0-9]+)[^0-9]*$")
 _WALK = re.compile(r"(?P<subject>[^-]+)-(?P<condition>[^-]+-[0-9]+)-(?P<view>[0-9]+)")
 
 
@@ -36,11 +36,13 @@ def read(source: Source, hints: Hints) -> Iterator[Poses]:
         last = _Rows()
         for row in sheet:
             try:
-                if len(row) <= max(picture, identity or 0) or not (match := _PICTURE.search(row[picture].strip())):
+                whole_row = len(row) > max(picture, identity or 0)
+                place, _, name = (row[picture].strip() if whole_row else "").replace("\\", "/").rpartition("/")
+                if not (place.strip("./") and (match := _PICTURE.search(name))):
                     raise ValueError(f"line {sheet.line} names no <walk>/<frame number> under image_name")
-                last = walks["" if identity is None else row[identity].strip(), match[1]]
-                last.joints.extend(sheet.joints(row))
-                last.frames.append(int(match[2]))
+                last = walks["" if identity is None else row[identity].strip(), place.strip("./")]
+                last.joints.extend(sheet.numbers(row))
+                last.frames.append(int(match[1]))
             except ValueError as error:
                 if not walks:
                     raise
@@ -52,14 +54,15 @@ def read(source: Source, hints: Hints) -> Iterator[Poses]:
     splits = {"test" if word == "test" else "train" for word in words & {"train", "valid", "test"}}
     split = {"split": splits.pop()} if len(splits) == 1 else {}
     first = min([1, *(min(rows.frames, default=1) for rows in walks.values())])  # frames count from 1, unless one is 0
-    for subject, walk in list(walks):
-        rows = walks.pop((subject, walk))
+    for subject, place in list(walks):
+        rows = walks.pop((subject, place))
+        *folders, walk = place.split("/")
         labels = walk_labels(walk) | ({"subject": subject} if subject else {}) | split
-        folder = source.below.parent / (folder_name(labels["subject"]) if "subject" in labels else "")
+        parts = [labels["subject"], walk] if "subject" in labels else [*folders, walk]
         frames = whole(rows.frames, "frame number") - first
         more = f", and {len(rows.faults) - 1} more lines cannot be read" * (len(rows.faults) > 1)
         yield Poses(
-            folder / folder_name(walk),
+            source.below.parent.joinpath(*map(folder_name, parts)),
             frames,
             to_coco17(np.reshape(rows.joints, (-1, len(JOINTS), 3)), None, ("coco17",)),
             ids=np.ones(len(frames), np.int64),

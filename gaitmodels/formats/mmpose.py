@@ -41,7 +41,9 @@ def join(name: Path, seen: Sequence[tuple[int, Person]], hints: Hints) -> Poses:
 
 
 def _invented(person: Person) -> bool:
-    return person.box is not None and (*person.box[:2], person.box[4]) == (0, 0, 1)
+    """Its box is the whole picture, with a score of 1."""
+    left, top, right, bottom, score = person.box or (0, 0, 0, 0, 0)
+    return (left, top, right % 1, bottom % 1, score) == (0, 0, 0, 0, 1)
 
 
 def _person(instance: dict[str, Any]) -> Person:
@@ -51,5 +53,5 @@ def _person(instance: dict[str, Any]) -> Person:
     box = instance.get("bbox")
     if box is not None:
         left, top, right, bottom = np.ravel(box).astype(float).tolist()
-        box = (left, top, right, bottom, float(instance.get("bbox_score", 0.99)))
+        box = (left, top, right, bottom, float(instance.get("bbox_score", 1)))
     return Person(np.column_stack([points, np.asarray(instance["keypoint_scores"], np.float32)]), box=box)

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 _NUMBER = re.compile(r"([0-9]+)")
 
 
-def series(stems: Iterable[str], *, at: re.Pattern[str] | None = None) -> dict[tuple[str, str], list[tuple[int, str]]]:
+def series(names: Iterable[str], *, at: re.Pattern[str] | None = None) -> dict[tuple[str, str], list[tuple[int, str]]]:
     """Names that differ only in their frame number, as (number, name) in order, by the text before and after it.
 
     The frame number is the group of `at`, where that matches. Otherwise it is the last number that varies among
@@ -15,16 +15,16 @@ def series(stems: Iterable[str], *, at: re.Pattern[str] | None = None) -> dict[t
     """
     found: dict[tuple[str, str], list[tuple[int, str]]] = defaultdict(list)
     shapes: dict[tuple[str, ...], list[list[str]]] = defaultdict(list)
-    for stem in stems:
-        if at and (match := at.search(stem)):
-            found[stem[: match.start(1)], stem[match.end(1) :]].append((int(match[1]), stem))
-        elif len(parts := _NUMBER.split(stem)) == 1:
-            found[stem, ""].append((0, stem))
+    for name in names:
+        if at and (match := at.search(name)):
+            found[name[: match.start(1)], name[match.end(1) :]].append((int(match[1]), name))
+        elif len(parts := _NUMBER.split(name)) == 1:
+            found[name, ""].append((0, name))
         else:
             shapes[tuple(parts[::2])].append(parts)
-    for names in shapes.values():
-        places = range(len(names[0]) - 2, 0, -2)
-        place = next((i for i in places if any(parts[i] != names[0][i] for parts in names)), places[0])
-        for parts in names:
+    for alike in shapes.values():
+        places = range(len(alike[0]) - 2, 0, -2)
+        place = next((i for i in places if any(parts[i] != alike[0][i] for parts in alike)), places[0])
+        for parts in alike:
             found["".join(parts[:place]), "".join(parts[place + 1 :])].append((int(parts[place]), "".join(parts)))
     return {around: sorted(members) for around, members in found.items()}

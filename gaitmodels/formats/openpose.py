@@ -26,7 +26,7 @@ from gaitmodels.formats.poses import (
 
 ORDERS = ("coco18", "body25")
 #: Further cameras add a number after this one.
-FRAME_NUMBER = re.compile(r"([0-9]+)_keypoints?(?:_[0-9]+)?$")
+FRAME_NUMBER = re.compile(r"([0-9]{3,})_keypoints?(?:_[0-9]+)?\.")
 MAX_FILES = 5_000_000  # of one export: two days at 30 frames a second
 
 

@@ -3,7 +3,7 @@
 import csv
 import math
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
 from operator import itemgetter
@@ -44,21 +44,18 @@ class Sheet:
 
     def place(self, column: str) -> int:
         if (count := self.columns.count(column)) != 1:
-            raise ValueError(f"it has {count or 'no'} columns called {column}")
+            raise ValueError(f"it has {count} columns called {column}, and needs one")
         return self.columns.index(column)
 
-    def joints(self, row: list[str]) -> list[float]:
-        """Also checks the row's length, as a cell too many or too few shifts the others."""
-        if len(row) < self._width or any(map(str.strip, row[self._width :])):
+    def numbers(self, row: list[str], others: Iterable[int] = ()) -> list[float]:
+        """The row's joints, and then its cells at the places `others`. An empty cell is NaN."""
+        if len(row) < self._width or any(map(str.strip, row[self._width :])):  # the cells may have shifted
             raise ValueError(f"line {self.line} has {len(row)} cells, and the header {self._width}")
-        return self.numbers(self._joints(row))
-
-    def numbers(self, cells: Sequence[str]) -> list[float]:
-        """An empty cell is NaN."""
+        cells = (*self._joints(row), *(row[place] for place in others))
         try:
             return list(map(float, cells))
         except ValueError:
-            decimal_comma = not any("." in cell for cell in cells)
+            decimal_comma = not any("." in cell for cell in cells)  # beside a point, either could mark thousands
         found = []
         for cell in cells:
             text = cell.strip().replace(",", ".") if decimal_comma else cell.strip()

@@ -40,8 +40,9 @@ def read(source: Source, hints: Hints) -> Poses:
         places = {name: sheet.place(name) for name in NUMBERS if name == "frame" or name in sheet.columns}
         pose = sheet.place("pose") if "pose" in sheet.columns else None
         for row in sheet:
-            joints.extend(sheet.joints(row))
-            numbers.extend(sheet.numbers([row[place] for place in places.values()]))
+            values = sheet.numbers(row, places.values())
+            joints.extend(values[: len(JOINT_COLUMNS)])
+            numbers.extend(values[len(JOINT_COLUMNS) :])
             estimators.add("" if pose is None else row[pose].strip().removeprefix("'"))
     if len(estimators := estimators - {""}) > 1:
         raise ValueError(f"its pose column names several estimators: {', '.join(sorted(estimators)[:3])}")
