@@ -111,7 +111,7 @@ def _needed(file: Path, data: bytes, force: bool) -> bool:
     if there and (b"\0" in there or not force):
         raise CallError(
             f"{file} holds something else, and would be lost. "
-            f"Give another --out. --force replaces only text, with {', '.join(ONE_FILE)}."
+            f"Give another --out or, to replace a text file with {' or '.join(ONE_FILE)}, pass --force."
         )
     return True
 

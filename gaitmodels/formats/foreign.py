@@ -31,7 +31,7 @@ class Format:
     #: A file's sequence, its sequences or, as a list, the people of its one picture.
     read: Callable[[Source, Hints], Poses | Iterator[Poses] | list[Person]]
     #: Makes a sequence of numbered pictures' people.
-    join: Callable[[Path, Sequence[tuple[int, Person]], Hints], Poses] = mmpose.join
+    join: Callable[[Path, Sequence[tuple[int, Person]], Hints], Poses] | None = None
     frame_number: re.Pattern[str] | None = None
     max_gib: int = 1
 
@@ -153,6 +153,7 @@ def _join(
     for (number, one, _), (following, other, _) in pairwise(pictures):
         if number == following:
             raise Unclear(f"{other} has the frame number of {one}. Remove one")
+    assert kind.join
     poses = kind.join(name, [(number, person) for number, _, people in pictures for person in people], hints)
     more = f", nor can {len(lost) - 1} more frames" * (len(lost) > 1)
     damage = f"{lost[0].path.name} cannot be read{more}" if lost else None

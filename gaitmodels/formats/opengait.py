@@ -1,5 +1,6 @@
 """The trees of OpenGait and FastPoseGait: `<subject>/<type>/<view>/<view>.pkl`, each one person's joints."""
 
+import json
 import pickle
 import re
 from collections.abc import Iterator
@@ -25,7 +26,7 @@ def read(source: Source, hints: Hints) -> Poses:
     # OUMVLP's 18 joints are in OpenPose's order. Limbs that say otherwise leave the choice to the user.
     usual = ("coco17", "coco18") if joints.shape[1] == 18 and likeliest(joints) == "coco18" else ("coco17",)
     poses = replace(one_person(name, joints, hints, usual), labels=labels)
-    if not (isinstance(tail := next(found, None), dict) and (own := tail.get(NOTE))):
+    if not (isinstance(tail := next(found, None), str) and (own := json.loads(tail).get(NOTE))):
         return poses
     ids = np.full(len(joints), whole(own["id"], "id"))
     return noted(replace(poses, frames=whole(own["frames"], "frame number"), ids=ids, count=None), own)
@@ -40,7 +41,7 @@ def write(skeletons: Skeletons, name: str, subjects: dict[int, str]) -> Iterator
             kind += f"-{track.id}"
         # The format has no place for frame numbers. They follow in a second pickle, which its own readers never reach.
         tail = {NOTE: note(skeletons, track) | {"id": track.id, "frames": track.frames.tolist()}}
-        data = pickles.dumps(sound(track.keypoints).astype(np.float32)) + pickle.dumps(tail, 4)
+        data = pickles.dumps(sound(track.keypoints).astype(np.float32)) + pickle.dumps(json.dumps(tail), 4)
         yield Path(folder_name(subjects[track.id]), kind, view, f"{view}.pkl"), data
 
 
