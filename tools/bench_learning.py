@@ -7,6 +7,7 @@ docs/models.md describes the measure.
 
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import click
 import torch
@@ -17,8 +18,9 @@ from gaitmodels.encoders.networks import MODELS
 from gaitmodels.simulate.dice import Dice
 from gaitmodels.simulate.walkers import Walkers
 from gaitmodels.training.cookbook import load_recipe
-from gaitmodels.training.run import make_trainer
+from gaitmodels.training.run import Data, make_trainer
 from gaitmodels.training.trainer import Trainer
+from pipeline.packing import packed, skeleton_files
 
 GROUPS, PEOPLE = 10, 20
 
@@ -40,13 +42,15 @@ def rank_1(trainer: Trainer) -> float:
 @click.argument("models", nargs=-1, type=click.Choice(MODELS))
 @click.option("--steps", default=300, show_default=True)
 @click.option("--recipe", default="simulated", show_default=True)
-def main(models: tuple[str, ...], steps: int, recipe: str) -> None:
+@click.option("--data", type=click.Path(path_type=Path), help="From `gaitpipe simulate`, for a recipe that needs data.")
+def main(models: tuple[str, ...], steps: int, recipe: str, data: Path | None) -> None:
     device = ranks.device(None)
     click.echo("| Model | Parameters | Random weights | Trained | Clips | Seconds |")
     for model in models or MODELS:
         settings = load_recipe(recipe, model, device.type)
         settings = replace(settings, init="", schedule=replace(settings.schedule, steps=steps))
-        trainer = make_trainer(settings, None, device)
+        store = data and packed(data, skeleton_files(data), settings.encoder.cleaning, settings.labelled)
+        trainer = make_trainer(settings, data and Data(data, store, settings), device)
         trainer.measure()
         before, start = rank_1(trainer), time.perf_counter()
         for step in range(steps):
