@@ -1,6 +1,8 @@
 """Extracts files and folders of video into skeleton files, which are also the cache."""
 
+import threading
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,6 +14,8 @@ from gaitmodels.formats import native
 from gaitmodels.formats.native import Skeletons
 from pipeline.extract import Extractor
 from pipeline.inputs import SKELETON_SUFFIX, VIDEO_SUFFIXES, find
+
+GPU_VIDEOS = 4  # decoded at once, so that a GPU has enough to do
 
 
 @dataclass(frozen=True)
@@ -64,12 +68,24 @@ def plan(paths: Iterable[Path], extractor: Extractor, out: Path | None = None, *
 
 
 def run(jobs: Iterable[Job], extractor: Extractor, *, force: bool = False) -> Iterator[Extraction]:
-    """A video that fails does not stop the others."""
-    for job in jobs:
+    """The results come in the jobs' order. A video that fails does not stop the others."""
+    cancel = threading.Event()
+
+    def attempt(job: Job) -> Extraction:
         try:
-            yield _run(job, extractor, force)
+            return _run(job, extractor, force, cancel)
         except (GaitpipeError, OSError) as error:
-            yield Extraction(str(job.video), "failed", message=describe(error))
+            return Extraction(str(job.video), "failed", message=describe(error))
+
+    if not extractor.device.batched:  # one video already keeps every core busy
+        yield from map(attempt, jobs)
+        return
+    pool = ThreadPoolExecutor(GPU_VIDEOS)
+    try:
+        yield from pool.map(attempt, jobs)
+    finally:
+        cancel.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def stored(job: Job, extractor: Extractor) -> Skeletons | None:
@@ -93,14 +109,14 @@ def remarks(skeletons: Skeletons) -> list[str]:
     return notes
 
 
-def _run(job: Job, extractor: Extractor, force: bool) -> Extraction:
+def _run(job: Job, extractor: Extractor, force: bool, cancel: threading.Event) -> Extraction:
     try:
         cached = stored(job, extractor)
     except GaitpipeError as error:
         if not force:
             raise GaitpipeError(f"{error} --force replaces it.") from error
         cached = None
-    skeletons = cached or extractor(job.video)
+    skeletons = cached or extractor(job.video, cancel)
     if not cached:
         native.save(skeletons, job.output)
     notes = remarks(skeletons)

@@ -10,17 +10,20 @@ from gaitmodels.formats.native import Skeletons
 from pipeline.cache import Job, output_path, stored
 from pipeline.extract import Extractor
 from pipeline.inputs import is_skeleton_file
+from pipeline.pose.choice import recall
 
 
 class ClipReader:
     """Gives only skeletons of the estimator `pose`. It loads no model until it meets a video, and writes nothing."""
 
-    def __init__(self, pose: str, detector: str | Path | None = None, fps: float | None = None) -> None:
-        self.pose, self._detector, self._fps = pose, detector, fps
+    def __init__(
+        self, pose: str, detector: str | Path | None = None, fps: float | None = None, device: str | None = None
+    ) -> None:
+        self.pose, self._detector, self._fps, self._device = pose, detector, fps, device
 
     @cached_property
     def extractor(self) -> Extractor:
-        return Extractor(self.pose, self._detector, fps=self._fps)
+        return Extractor(recall(self.pose), self._detector, fps=self._fps, device=self._device)
 
     def prepare(self, clips: Iterable[Path]) -> Extractor | None:
         """Fetch the models if any clip needs them, so that a failure ends the call and not each clip in turn."""

@@ -17,7 +17,8 @@ from pipeline.clips import ClipReader
 from pipeline.embed import Embedder
 from pipeline.gallery import DEFAULT_PATH, Gallery, GalleryError, OtherOwner, clean_name
 from pipeline.inputs import CLIP_SUFFIXES, find, is_skeleton_file
-from pipeline.pose import DEFAULT_POSE, ESTIMATORS, check_name
+from pipeline.pose import DEFAULT_POSE
+from pipeline.pose.choice import choose, is_name
 from pipeline.walker import NoClearWalker, clear_walker, listing
 
 
@@ -48,7 +49,7 @@ def find_clips(paths: Iterable[Path | str], name: str | None = None) -> list[Cli
         found = find(path, CLIP_SUFFIXES)
         if name is not None:
             clips += [Clip(clean_name(name), file, below) for file, below in found]
-        elif pose := next((b.parts[0] for _, b in found if len(b.parts) > 2 and b.parts[0] in ESTIMATORS), None):
+        elif pose := next((b.parts[0] for _, b in found if len(b.parts) > 2 and is_name(b.parts[0])), None):
             raise CallError(f"{path / pose} is an estimator's folder, not a person's. Enrol that folder instead.")
         elif any(below.parent.name for _, below in found):
             clips += [Clip(below.parts[0] if below.parent.name else None, file, below) for file, below in found]
@@ -66,6 +67,7 @@ def enrolments(
     pose: str | None = None,
     detector: Path | str | None = None,
     fps: float | None = None,
+    device: str | None = None,
 ) -> Iterator[Enrolment]:
     """Enrol clip by clip. Each is saved before it is reported, and one that fails does not stop the others.
 
@@ -75,7 +77,7 @@ def enrolments(
         raise CallError("--track chooses among the tracks of one clip. Give one clip.")
     store = Gallery(gallery)
     pose, bundle = _setup(store, clips, pose, encoder)
-    read, embedder = ClipReader(pose, detector, fps), Embedder(bundle)
+    read, embedder = ClipReader(pose, detector, fps, device), Embedder(bundle)
     read.prepare(clip.path for clip in clips)
     for clip in clips:
         result = Enrolment(str(clip.path), clip.name, "left out", message="it is in nobody's subfolder")
@@ -109,9 +111,9 @@ def enroll(
 
 def _setup(gallery: Gallery, clips: Sequence[Clip], pose: str | None, encoder: Path | str | None) -> tuple[str, Bundle]:
     if not gallery.exists():
-        return check_name(pose) if pose else _pose_of(clips), Bundle.load(encoder or SHIPPED)
+        return choose(pose).name if pose else _pose_of(clips), Bundle.load(encoder or SHIPPED)
     own_pose, own_encoder = gallery.setup()
-    if pose not in (None, own_pose):
+    if pose and pose != own_pose and choose(pose).name != own_pose:
         raise CallError(f"{gallery.path} uses the {own_pose} pose estimator. Drop --pose, or give another --gallery.")
     if encoder is not None and Bundle.load(encoder).sha256 != own_encoder.sha256:
         raise CallError(

@@ -3,6 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
 from itertools import islice
 from pathlib import Path
@@ -15,11 +16,13 @@ from gaitmodels.errors import CallError
 from gaitmodels.files import place, sha256
 from gaitmodels.formats.native import Skeletons
 from gaitmodels.skeleton import Track
-from pipeline import appearance, runtime
+from pipeline import appearance
 from pipeline.detect import load_detector
+from pipeline.device import Device, choose_device
 from pipeline.keyframes import scan_key_frames
 from pipeline.people import pose_distance
 from pipeline.pose import DEFAULT_POSE, load_estimator
+from pipeline.pose.choice import Choice
 from pipeline.split import cuts
 from pipeline.threads import ahead
 from pipeline.track import Scene, TooCrowded, Tracker
@@ -33,6 +36,7 @@ REVISION = 1
 MAX_FPS = 30.0
 MIN_FRAMES = 3  # anything briefer is a false alarm
 BATCH = 8  # frames per call of the estimator, and per queue between stages
+GPU_BATCH = 32  # frames per call of the estimator on a GPU
 
 #: One person in one frame.
 _ROW = np.dtype(
@@ -43,23 +47,26 @@ _ROW = np.dtype(
 class Extractor:
     """Holds the models, so make one and call it on many videos. Nothing carries over between them.
 
-    `fps` is the videos' true frame rate, for files whose timestamps are wrong or missing.
+    `fps` is the videos' true frame rate, for files whose timestamps are wrong or missing. `device` is the best
+    there is, unless it is named. Several threads may call one extractor at once.
     """
 
     def __init__(
         self,
-        pose: str = DEFAULT_POSE,
+        pose: str | Path | Choice = DEFAULT_POSE,
         detector: str | Path | None = None,
         *,
         fps: float | None = None,
         max_fps: float = MAX_FPS,
+        device: str | Device | None = None,
     ) -> None:
         for name, rate in (("fps", fps), ("max_fps", max_fps)):
             if rate is not None and not 0.1 <= rate <= 10_000:
                 raise CallError(f"{name} must be between 0.1 and 10000, not {rate}.")
         self.fps, self.max_fps = fps, max_fps
-        self.estimator = load_estimator(pose)
-        self.detector = load_detector(detector)
+        self.device = choose_device(device)
+        self.estimator = load_estimator(pose, self.device)
+        self.detector = load_detector(detector, self.device)
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -71,11 +78,12 @@ class Extractor:
             "detector_weights": self.detector.weights,
             "fps": self.fps,
             "max_fps": self.max_fps,
-            "precision": runtime.PRECISION,
+            "precision": self.device.precision,
             "revision": REVISION,
         }
 
-    def __call__(self, path: Path | str) -> Skeletons:
+    def __call__(self, path: Path | str, cancel: threading.Event | None = None) -> Skeletons:
+        """Another thread may set `cancel`, and this then raises `CancelledError`."""
         video = Video(Path(path), fps=self.fps, max_fps=self.max_fps)
         rows: dict[int, bytearray] = defaultdict(bytearray)  # packed, as an hour of video has millions
         with ExitStack() as stack:
@@ -87,7 +95,9 @@ class Extractor:
 
             scenes = stage(Tracker(self.detector)(stage(scan_key_frames(stage(video), self.detector))))
             try:
-                for batch in _batches(scenes):
+                for batch in _batches(scenes, GPU_BATCH if self.device.batched else BATCH):
+                    if cancel and cancel.is_set():
+                        raise CancelledError
                     for scene, track_id, keypoints in self._poses(batch):
                         frame, seen = scene.frame, scene.people[track_id]
                         row = (frame.index, frame.time, keypoints, (*seen.box, seen.score), seen.colours)
@@ -122,8 +132,8 @@ class Extractor:
                     yield scene, track_id, own[row]
 
 
-def _batches(scenes: Iterator[Scene]) -> Iterator[list[Scene]]:
-    while batch := list(islice(scenes, BATCH)):
+def _batches(scenes: Iterator[Scene], size: int) -> Iterator[list[Scene]]:
+    while batch := list(islice(scenes, size)):
         yield batch
 
 

@@ -43,10 +43,15 @@ class Identifier:
     """Holds the gallery and the models, so make one and call it on many clips."""
 
     def __init__(
-        self, gallery: Path | str = DEFAULT_PATH, *, detector: Path | str | None = None, fps: float | None = None
+        self,
+        gallery: Path | str = DEFAULT_PATH,
+        *,
+        detector: Path | str | None = None,
+        fps: float | None = None,
+        device: str | None = None,
     ) -> None:
         self.index = Gallery(gallery).index()
-        self.read = ClipReader(self.index.pose, detector, fps)
+        self.read = ClipReader(self.index.pose, detector, fps, device)
         calibration = self.index.encoder.calibration
         if self.index.pose not in CALIBRATED_POSES:
             log.warning(

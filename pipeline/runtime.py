@@ -1,4 +1,7 @@
-"""Runs networks on the CPU through OpenVINO. Each is converted once and kept in the cache folder."""
+"""Runs networks on the CPU through OpenVINO. Each is converted once and kept in the cache folder.
+
+`image_network` chooses between that and `gpu`.
+"""
 
 import logging
 import os
@@ -15,12 +18,10 @@ import numpy as np
 
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.files import atomic
+from pipeline.device import CPU, Device
 from pipeline.weights import cache_folder
 
 log = logging.getLogger(__name__)
-
-#: Left alone, OpenVINO picks bf16 where the CPU has it, and joints would then differ between machines.
-PRECISION = "f32"
 
 _converting = threading.Lock()
 
@@ -65,12 +66,12 @@ class Network:
     """A network that is loaded on first use. Threads that call it at once take turns.
 
     `key` names the converted model in the cache, so it must change with the weights and with `convert`.
-    `shape` fixes the first input's shape, which runs faster. A `scout` only proposes, for another network to
-    check: it spreads one input over all cores, in 16 bits where the CPU has them. The others give each input a core.
+    A `scout` only proposes, for another network to check: it spreads one input over all cores, in 16 bits where
+    the CPU has them. The others give each input a core.
     """
 
-    def __init__(self, key: str, convert: Callable[[], Any], *, shape: Sequence[int] = (), scout: bool = False) -> None:
-        self._key, self._convert, self._shape, self._scout = key, convert, shape, scout
+    def __init__(self, key: str, convert: Callable[[], Any], *, scout: bool = False) -> None:
+        self._key, self._convert, self._scout = key, convert, scout
         self._turn = threading.Lock()
 
     def __call__(self, inputs: Iterable[Any]) -> list[list[np.ndarray]]:
@@ -92,12 +93,10 @@ class Network:
     @cached_property
     def _requests(self) -> list[Any]:
         model = self._model()
-        if self._shape:
-            model.reshape(list(self._shape))
         streams = 1 if self._scout else _core().get_property("CPU", "RANGE_FOR_STREAMS")[1]
         settings = {"ENABLE_CPU_PINNING": False, "NUM_STREAMS": streams}
         if not self._scout:
-            settings["INFERENCE_PRECISION_HINT"] = PRECISION
+            settings["INFERENCE_PRECISION_HINT"] = CPU.precision
         compiled = _core().compile_model(model, "CPU", settings)
         return [compiled.create_infer_request() for _ in range(2 * streams)]
 
@@ -114,6 +113,22 @@ class Network:
             return _core().read_model(graph)
         except RuntimeError as error:
             raise GaitpipeError(f"{graph} is damaged. Delete it, and it is made again.") from error
+
+
+def image_network(
+    key: str, build: Callable[[], Any], device: Device, *, batch: int, size: Sequence[int] = (), scout: bool = False
+) -> Callable[[Iterable[Any]], list[list[np.ndarray]]]:
+    """The torch module that `build` makes, on `device`. It maps (B, H, W, 3) uint8 images to a tuple of tensors.
+
+    `size` is their width and height, if those are fixed. A GPU takes at most `batch` of them at once.
+    """
+    if device.batched:
+        from pipeline.gpu import BatchedNetwork
+
+        return BatchedNetwork(build, device, batch)
+    shape = (1, size[1], size[0], 3) if size else (1, -1, -1, 3)
+    example = np.zeros(shape if size else (1, 160, 96, 3), np.uint8)
+    return Network(key, lambda: from_torch(build(), [example], [shape]), scout=scout)
 
 
 def _outputs(request: Any) -> list[np.ndarray]:

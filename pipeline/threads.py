@@ -2,11 +2,13 @@
 
 import queue
 import threading
-from collections.abc import Generator, Iterable
+from collections.abc import Callable, Generator, Iterable
+from concurrent.futures import Future
 from contextlib import suppress
-from typing import Any, TypeVar
+from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 def ahead(items: Iterable[T], depth: int, stop: threading.Event | None = None) -> Generator[T, None, None]:
@@ -42,3 +44,29 @@ def ahead(items: Iterable[T], depth: int, stop: threading.Event | None = None) -
                 item = ready.get(timeout=0.1)
     if errors:
         raise errors[0]
+
+
+class Pooled(Generic[T, R]):
+    """Wraps `work`, which gives a result per item. Calls that wait while it is busy are joined into one."""
+
+    def __init__(self, work: Callable[[list[T]], list[R]]) -> None:
+        self._work = work
+        self._waiting: queue.SimpleQueue[tuple[list[T], Future[list[R]]]] = queue.SimpleQueue()
+        self._turn = threading.Lock()
+
+    def __call__(self, items: list[T]) -> list[R]:
+        own: Future[list[R]] = Future()
+        self._waiting.put((items, own))
+        with self._turn:
+            if not own.done():
+                calls = [self._waiting.get() for _ in range(self._waiting.qsize())]
+                try:
+                    results = self._work([item for given, _ in calls for item in given])
+                except BaseException as error:
+                    for _, future in calls:
+                        future.set_exception(error)
+                    raise
+                for given, future in calls:
+                    future.set_result(results[: len(given)])
+                    del results[: len(given)]
+        return own.result()

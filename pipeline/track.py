@@ -22,6 +22,8 @@ from pipeline.trail import MAX_HIDDEN, Sighting, Trail, rejoin_cost
 from pipeline.video import Frame
 
 T = TypeVar("T")
+#: A frame, who was found in it if it is a key frame, and who is in the crop of each trail.
+_Looked = tuple[Frame, People | None, dict[Trail, People]]
 
 START_SCORE = 0.5
 KEEP_SCORE = 0.25
@@ -29,6 +31,7 @@ SAME_POSE = 0.07  # body heights
 MAX_MISSES = 2  # frames; after these only a key frame finds the person again
 MAX_PEOPLE = 300  # in view at once
 BUFFER_BYTES = 768 << 20
+LOOKAHEAD = 0.2  # seconds of frames whose crops a batched detector gets at once
 
 
 class TooCrowded(GaitpipeError):
@@ -58,21 +61,31 @@ class Tracker:
 
     def __call__(self, scanned: Iterable[tuple[Frame, People | None]]) -> Iterator[Scene]:
         """Scenes come out late, since someone found on a key frame is also followed back through the buffer."""
+        for frame, found, crops in (self._in_blocks if self._detector.batched else self._overlapped)(scanned):
+            self._advance(frame, found, crops)
+            while len(self._buffer) > 1 and (
+                frame.time - self._buffer[0].frame.time > FINE_EVERY
+                or len(self._buffer) * frame.image.nbytes > BUFFER_BYTES
+            ):
+                yield self._buffer.popleft()
+        while self._buffer:
+            yield self._buffer.popleft()
+
+    def _overlapped(self, scanned: Iterable[tuple[Frame, People | None]]) -> Iterator[_Looked]:
+        """Each frame's crops start before the last frame's are judged, so the network never waits for Python."""
         with ThreadPoolExecutor(1) as pool:
-            # Each frame's crops start before the last frame's are judged, so the network never waits for Python.
             started = (
-                (frame, found, pool.submit(self._look, frame, _expect(_active(self._trails), frame)))
+                (frame, found, pool.submit(self._look, {frame: _expect(_active(self._trails), frame)}))
                 for frame, found in scanned
             )
             for frame, found, crops in _one_late(started):
-                self._advance(frame, found, crops.result())
-                while len(self._buffer) > 1 and (
-                    frame.time - self._buffer[0].frame.time > FINE_EVERY
-                    or len(self._buffer) * frame.image.nbytes > BUFFER_BYTES
-                ):
-                    yield self._buffer.popleft()
-        while self._buffer:
-            yield self._buffer.popleft()
+                yield frame, found, crops.result()[frame]
+
+    def _in_blocks(self, scanned: Iterable[tuple[Frame, People | None]]) -> Iterator[_Looked]:
+        """The crops of several frames are one batch, cut where each person's heading will take them."""
+        for block in _blocks(scanned):
+            crops = self._look({frame: _expect(_active(self._trails), frame) for frame, _ in block})
+            yield from ((frame, found, crops[frame]) for frame, found in block)
 
     def _advance(self, frame: Frame, found: People | None, crops: dict[Trail, People]) -> None:
         scene = Scene(frame)
@@ -83,9 +96,10 @@ class Tracker:
         if found:
             self._admit(found, scene)
 
-    def _look(self, frame: Frame, boxes: dict[Trail, np.ndarray]) -> dict[Trail, People]:
-        crops = self._detector.follow(frame.image, np.array(list(boxes.values()))) if boxes else []
-        return dict(zip(boxes, crops, strict=True))
+    def _look(self, boxes: dict[Frame, dict[Trail, np.ndarray]]) -> dict[Frame, dict[Trail, People]]:
+        views = [(frame.image, box) for frame, own in boxes.items() for box in own.values()]
+        crops = iter(self._detector.follow(views) if views else [])
+        return {frame: {trail: next(crops) for trail in own} for frame, own in boxes.items()}
 
     def _step(self, trails: list[Trail], scene: Scene, ready: dict[Trail, People]) -> list[tuple[Trail, Sighting]]:
         """Move each trail on to the person that suits it best, unless the scene or a better match has them.
@@ -96,7 +110,7 @@ class Tracker:
             return []
         frame = scene.frame
         boxes = _expect(trails, frame)
-        ready = ready | self._look(frame, {trail: box for trail, box in boxes.items() if trail not in ready})
+        ready = ready | self._look({frame: {trail: box for trail, box in boxes.items() if trail not in ready}})[frame]
         expected, crops = np.array(list(boxes.values())), [ready[trail] for trail in trails]
         seen = People.join(crops)
         owner = np.repeat(np.arange(len(trails)), [len(crop) for crop in crops])
@@ -129,7 +143,7 @@ class Tracker:
         if len(known) + len(boxes) > MAX_PEOPLE:
             raise TooCrowded(f"more than the limit of {MAX_PEOPLE} people are in view. Crop the video.")
         # A crop confirms each, so that every pose of a track comes from the same scale.
-        crops = self._detector.follow(scene.frame.image, boxes)
+        crops = self._detector.follow([(scene.frame.image, box) for box in boxes])
         seen = People.join(crops)
         owner = np.repeat(np.arange(len(boxes)), [len(crop) for crop in crops])
         rows = np.flatnonzero((seen.scores > START_SCORE) & (iou(seen.boxes, boxes[owner]) > 0.4))
@@ -180,6 +194,17 @@ def _one_late(items: Iterable[T]) -> Iterator[T]:
         if len(held) > 1:
             yield held.popleft()
     yield from held
+
+
+def _blocks(scanned: Iterable[tuple[Frame, People | None]]) -> Iterator[list[tuple[Frame, People | None]]]:
+    """A key frame also ends a block, since the people that it adds need crops from the next frame on."""
+    block = []
+    for frame, found in scanned:
+        block.append((frame, found))
+        if found or frame.time - block[0][0].time >= LOOKAHEAD or len(block) * frame.image.nbytes > BUFFER_BYTES / 4:
+            yield block
+            block = []
+    yield block
 
 
 def _active(trails: Iterable[Trail]) -> list[Trail]:

@@ -15,11 +15,13 @@ from pipeline.crop import Crop
 from pipeline.detect import load_detector
 from pipeline.detect.yolo import import_ultralytics
 from pipeline.extract import Extractor
-from pipeline.pose import ESTIMATORS, load_estimator
+from pipeline.pose import load_estimator
 from pipeline.split import cuts
 from pipeline.video import write_video
 from tests import cast
 from tests.cast import actor, encode, gaitpipe, grey, rows, shot
+
+ESTIMATORS = ("blazepose", "yolo")  # whose released weights the tests can get
 
 
 @pytest.mark.parametrize("detector", ["yolo", "blazepose"])

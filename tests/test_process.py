@@ -7,7 +7,8 @@ import sys
 from pathlib import Path
 
 import gaitmodels
-from tests.cast import gaitpipe
+from tests import stand_ins
+from tests.cast import encode, gaitpipe
 
 WATCH = """
 import sys
@@ -38,11 +39,18 @@ def test_help_imports_nothing_heavy():
 
 
 def test_a_warm_identify_imports_no_torch(gallery, ann_clip):
-    modules = imported("identify", ann_clip, "--render", "out.mp4")
+    modules = imported("identify", ann_clip, "--render", "out.mp4", "--device", "cpu")
     assert "openvino" in modules and not modules & {"torch", "ultralytics"}
 
 
-def test_a_whole_run_opens_no_connection(videos, ann_clip, tmp_path):
+def test_a_warm_vitpose_imports_no_torch(ann_frames, ann_skeletons, monkeypatch):
+    stand_ins.install_vitpose(monkeypatch)
+    gaitpipe("extract", encode("a.mp4", ann_frames[40:44]), "--pose", "vitpose", "--device", "cpu")
+    modules = imported("extract", encode("b.mp4", ann_frames[50:54]), "--pose", "vitpose", "--device", "cpu")
+    assert "openvino" in modules and not modules & {"torch", "transformers"}
+
+
+def test_a_whole_run_opens_no_connection(videos, ann_clip, ann_frames, tmp_path):
     """Conversion included. Libraries keep quiet when they see that they are under test, so that is hidden."""
     log = tmp_path / "connections"
     Path("sitecustomize.py").write_text(WATCH.format(log=str(log)))
@@ -52,6 +60,8 @@ def test_a_whole_run_opens_no_connection(videos, ann_clip, tmp_path):
     env |= {"PYTHONPATH": str(tmp_path), "GAITPIPE_CACHE": str(tmp_path / "cache"), "HOME": str(tmp_path / "home")}
     run("-m", "pipeline", "enroll", "--name", "ann", videos / "ann", env=env)
     assert " ann " in run("-m", "pipeline", "identify", ann_clip, env=env).stdout
+    short = encode("a.mp4", ann_frames[40:44])
+    assert "1 track" in run("-m", "pipeline", "extract", short, "--pose", stand_ins.VITPOSE, env=env).stdout
     assert not log.exists() and not list(Path("home").rglob("*"))
     # The watch itself works.
     subprocess.run(

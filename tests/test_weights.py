@@ -1,4 +1,6 @@
 import hashlib
+import json
+import shutil
 import threading
 from dataclasses import replace
 from functools import partial
@@ -6,10 +8,14 @@ from http.server import HTTPServer, SimpleHTTPRequestHandler
 from pathlib import Path
 
 import pytest
+from click.testing import CliRunner
 
 from gaitmodels.errors import GaitpipeError
-from pipeline import weights
+from pipeline import catalog, weights
+from pipeline.cli.models import models
+from tests import stand_ins
 from tests.cast import encode, gaitpipe, grey
+from tools import models as tools
 
 
 @pytest.fixture
@@ -21,6 +27,9 @@ def server(tmp_path, monkeypatch):
         def log_request(self, *_):
             requests.append(self.path)
 
+        def copyfile(self, source, target):
+            target.write(source.read(3 if self.path.endswith("?drops") else -1))
+
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     Path("models").mkdir()
     for model in (weights.BLAZEPOSE_DETECTOR, weights.BLAZEPOSE_LANDMARKS):
@@ -29,7 +38,11 @@ def server(tmp_path, monkeypatch):
     monkeypatch.setenv("GAITPIPE_CACHE", str(tmp_path / "cache"))
     with HTTPServer(("127.0.0.1", 0), partial(Handler, directory=tmp_path)) as http:
         threading.Thread(target=http.serve_forever, daemon=True).start()
-        yield weights.Url(f"http://127.0.0.1:{http.server_port}/file"), requests
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{http.server_port}/hub/")
+        url = weights.Url(f"http://127.0.0.1:{http.server_port}/file")
+        yolo = replace(catalog.MODELS["yolo"], files=(replace(weights.YOLO, source=url),))
+        monkeypatch.setitem(catalog.MODELS, "yolo", yolo)
+        yield url, requests
         http.shutdown()
 
 
@@ -48,9 +61,49 @@ def test_a_download_is_verified_and_made_once(server):
         model.fetch()
 
 
-def test_without_yolo_the_default_falls_back_and_a_named_one_fails(server, monkeypatch, ann_clip):
-    url, requests = server
-    monkeypatch.setattr(weights, "YOLO", replace(weights.YOLO, source=url))
+def test_a_download_is_checked_by_the_start_of_its_hash_and_by_its_length(server):
+    url, _ = server
+    for name in ("m-9a129038_20220909.pth", "m-00000000_20220909.pth", "file"):
+        Path(name).write_bytes(b"weights")
+    folder = url.address.removesuffix("file")
+    assert catalog.openmmlab(f"{folder}m-9a129038_20220909.pth").fetch().read_bytes() == b"weights"
+    with pytest.raises(weights.DownloadError, match="wrong SHA-256"):
+        catalog.openmmlab(f"{folder}m-00000000_20220909.pth").fetch()
+    with pytest.raises(weights.DownloadError, match="cut short"):
+        weights.ModelFile("m.bin", "", "MIT", weights.Url(f"{url}?drops")).fetch()
+    assert len(list(Path("models").iterdir())) == 3
+
+
+def test_the_first_download_of_openpose_states_its_licence(server, caplog):
+    Path("hub/lllyasviel/Annotators/resolve/main").mkdir(parents=True)
+    Path("hub/lllyasviel/Annotators/resolve/main/body_pose_model.pth").write_bytes(b"weights")
+    for _ in range(2):
+        replace(weights.OPENPOSE, sha256=hashlib.sha256(b"weights").hexdigest()).fetch()
+    assert caplog.text.count("non-commercial research only") == 1
+
+
+def test_models_are_fetched_listed_and_then_used_offline(server, ann_frames):
+    def cached():
+        entries = map(json.loads, CliRunner().invoke(models, ["list", "--json"]).stdout.splitlines())
+        return [entry["name"] for entry in entries if entry["cached"]]
+
+    _, requests = server
+    shutil.copytree(stand_ins.VITPOSE, "hub/usyd-community/vitpose-base-simple/resolve/main")
+    shutil.copy(tools.FOLDER / "models" / weights.YOLO.name, "models")
+    assert cached() == ["blazepose", "yolo"]
+    assert "no pose estimator" in str(CliRunner().invoke(models, ["fetch", "vitpose", "other"]).exception)
+    assert not requests
+    result = CliRunner().invoke(models, ["fetch", "openpose", "vitpose"])
+    assert result.exit_code == 1 and "404" in result.stderr and "vitpose: ready" in result.stdout
+    assert cached() == ["blazepose", "yolo", "vitpose"] and len(requests) == 4
+    assert "hrnet 115 Apache-2.0 74.9 no" in " ".join(CliRunner().invoke(models, ["list"]).stdout.split())
+    clip = encode("a.mp4", ann_frames[40:44])
+    assert "1 track" in gaitpipe("extract", clip, "--pose", "vitpose", "--detector", "blazepose").stdout
+    assert len(requests) == 4
+
+
+def test_without_yolo_the_default_falls_back_and_a_named_one_fails(server, ann_clip):
+    _, requests = server
     for _ in range(2):
         result = gaitpipe("extract", ann_clip)
         assert result.stderr.count("close to the camera") == 1 and "1 track" in result.stdout

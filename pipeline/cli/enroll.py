@@ -15,8 +15,9 @@ from pipeline.cli.output import count, progress, show, show_json, tell
 )
 @options.gallery
 @click.option("--encoder", metavar="RUN", help="For a new gallery: a folder from `train`.  [default: shipped]")
-@click.option("--pose", metavar="NAME", help="For a new gallery: blazepose or yolo.  [default: blazepose]")
+@click.option("--pose", metavar="NAME", help=f"For a new gallery: {options.POSES}")
 @options.detector
+@options.device
 @options.fps
 @options.as_json
 def enroll(paths: tuple[Path, ...], name: str | None, gallery: Path, as_json: bool, **settings: Any) -> None:

@@ -8,8 +8,9 @@ from pipeline.cli.output import count, progress, show, show_json, tell
 
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=options.INPUT)
-@click.option("--pose", metavar="NAME", help="The pose estimator: blazepose or yolo.  [default: blazepose]")
+@click.option("--pose", metavar="NAME", help=f"The pose estimator: {options.POSES}")
 @options.detector
+@options.device
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), help="Where to write.  [default: skeletons/<pose>]"
 )
@@ -21,6 +22,7 @@ def extract(
     paths: tuple[Path, ...],
     pose: str | None,
     detector: str | None,
+    device: str | None,
     out: Path | None,
     fps: float | None,
     max_fps: float | None,
@@ -33,13 +35,14 @@ def extract(
 
     \b
       gaitpipe extract videos/
-      gaitpipe extract clip.mp4 --pose yolo --out tracks/
+      gaitpipe extract clip.mp4 --pose vitpose --out tracks/
     """
     from pipeline import cache
     from pipeline.extract import MAX_FPS, Extractor
     from pipeline.pose import DEFAULT_POSE
 
-    extractor = Extractor(pose or DEFAULT_POSE, detector, fps=fps, max_fps=MAX_FPS if max_fps is None else max_fps)
+    max_fps = MAX_FPS if max_fps is None else max_fps
+    extractor = Extractor(pose or DEFAULT_POSE, detector, fps=fps, max_fps=max_fps, device=device)
     jobs = cache.plan(paths, extractor, out, force=force)
     failed = False
     for result in progress(cache.run(jobs, extractor, force=force), len(jobs), "video"):

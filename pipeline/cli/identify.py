@@ -1,4 +1,5 @@
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -19,11 +20,10 @@ RENDER_SUFFIXES = (".mp4", ".mkv", ".mov")
     help="Also write the video with skeletons and names.",
 )
 @options.detector
+@options.device
 @options.fps
 @options.as_json
-def identify(
-    paths: tuple[str, ...], gallery: Path, render: Path | None, detector: str | None, fps: float | None, as_json: bool
-) -> None:
+def identify(paths: tuple[str, ...], gallery: Path, render: Path | None, as_json: bool, **settings: Any) -> None:
     """Say who is walking in each clip.
 
     A clip is a video or a skeleton file, or a folder of them. Each track gets a name, or "unknown" and the reason.
@@ -43,7 +43,7 @@ def identify(
     ]
     if render:
         _check_render(render, [file for _, file, _ in clips])
-    identifier = Identifier(gallery, detector=detector, fps=fps)
+    identifier = Identifier(gallery, **settings)
     index = identifier.index
     tell(f"{gallery}: {count(len(index.names), 'person')}, {index.pose} poses, {index.encoder.name} encoder.")
     identifier.read.prepare(file for _, file, _ in clips)

@@ -7,6 +7,11 @@ import click
 #: Whether it exists is checked when its turn comes, so that one bad input does not stop the others.
 INPUT = click.Path(path_type=Path, readable=False)
 
+POSES = (
+    "blazepose, yolo, vitpose, hrnet, openpose, mmpose:MODEL, another name from `gaitpipe models list`, or NAME:PATH "
+    "for your own weights. Add +flip to a ViTPose or HRNet name for the flip test.  [default: blazepose]"
+)
+
 gallery = click.option(
     "--gallery",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -17,8 +22,10 @@ gallery = click.option(
 detector = click.option(
     "--detector",
     metavar="NAME_OR_FILE",
-    help="yolo, blazepose or a YOLO .pt file.  [default: yolo, or blazepose if its weights cannot be downloaded]",
+    help="yolo, another YOLO such as yolo11s, a YOLO .pt file, or blazepose.  "
+    "[default: yolo, or blazepose if its weights cannot be downloaded]",
 )
+device = click.option("--device", metavar="NAME", help="cpu, cuda, cuda:N or mps.  [default: cuda if there is one]")
 fps = click.option(
     "--fps", type=float, metavar="F", help="The videos' true frame rate, where their timestamps are wrong or missing."
 )

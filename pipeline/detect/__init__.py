@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
@@ -10,9 +10,10 @@ from typing import Protocol
 import numpy as np
 
 from gaitmodels.errors import CallError
-from pipeline import weights
+from pipeline import catalog, weights
 from pipeline.detect.blazepose import BlazePoseDetector
 from pipeline.detect.yolo import YoloDetector
+from pipeline.device import CPU, Device
 from pipeline.people import People
 
 log = logging.getLogger(__name__)
@@ -25,33 +26,35 @@ class Detector(Protocol):
     name: str
     weights: str  # SHA-256 of the weights that `scan` runs
     pose_weights: str  # and of those that give `follow` its joints; an estimator with the same need not run again
+    batched: bool  # whether `follow` takes about as long for many crops as for one
 
     def scan(self, image: np.ndarray, side: int) -> People:
         """Everyone in an (H, W, 3) RGB image, looked at with its longer side scaled to `side` pixels."""
 
-    def follow(self, image: np.ndarray, boxes: np.ndarray) -> list[People]:
-        """For each of the (N, 4) boxes, the people seen in a crop around it."""
+    def follow(self, views: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[People]:
+        """For each (image, box), the people seen in a crop around the box."""
 
 
-DETECTORS: dict[str, Callable[[], Detector]] = {"yolo": YoloDetector, "blazepose": BlazePoseDetector}
-
-
-def load_detector(name: str | Path | None = None) -> Detector:
+def load_detector(name: str | Path | None = None, device: Device = CPU) -> Detector:
     """By name or from a YOLO `.pt` file. The default is YOLO, or BlazePose's detector where YOLO cannot be had."""
     if name is None:
-        return _default()
-    if name in DETECTORS:
-        return DETECTORS[str(name)]()
-    if Path(name).is_file():
-        return YoloDetector(Path(name))
-    raise CallError(f"The detector {name} is neither a file nor one of: {', '.join(DETECTORS)}.")
+        return _default(device)
+    model, path = catalog.find(str(name)), Path(name)
+    if path.is_file() and (path.suffix or not model):
+        return YoloDetector(path.name, path, device)
+    if model and model.family == "yolo":
+        return YoloDetector(model.name, model.files[0].fetch(), device)
+    if model and model.family == "blazepose":
+        return BlazePoseDetector()
+    raise CallError(f"The detector {name} is neither a file nor one of: yolo, blazepose, or a YOLO such as yolo11s.")
 
 
-def _default() -> Detector:
-    failed = weights.cache_folder() / f"{weights.YOLO.name}.unreachable"
-    if weights.YOLO.path.exists() or not failed.exists() or time.time() - failed.stat().st_mtime > RETRY_AFTER:
+def _default(device: Device) -> Detector:
+    [file] = catalog.MODELS["yolo"].files
+    failed = weights.cache_folder() / f"{file.name}.unreachable"
+    if file.path.exists() or not failed.exists() or time.time() - failed.stat().st_mtime > RETRY_AFTER:
         try:
-            return YoloDetector()
+            return YoloDetector("yolo", file.fetch(), device)
         except weights.DownloadError:
             with suppress(OSError):
                 failed.parent.mkdir(parents=True, exist_ok=True)

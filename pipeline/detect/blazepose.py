@@ -1,6 +1,7 @@
 """BlazePose's own detector. It anchors on the head, so it finds only people who are large in the picture."""
 
 import math
+from collections.abc import Sequence
 from functools import partial
 
 import numpy as np
@@ -26,6 +27,7 @@ class BlazePoseDetector:
     name = "blazepose"
     weights = weights.BLAZEPOSE_DETECTOR.sha256
     pose_weights = BlazePose.weights
+    batched = False
 
     def __init__(self) -> None:
         convert = partial(runtime.from_tflite, weights.BLAZEPOSE_DETECTOR.fetch(), ["Identity", "Identity_1"], (-1, 1))
@@ -45,12 +47,11 @@ class BlazePoseDetector:
             boxes.append(np.concatenate([hips - half, hips + half], 1))
             scores.append(score[keep])
         rough = np.concatenate(boxes)
-        found = People.join(self.follow(image, rough[suppress(rough, np.concatenate(scores), 0.4)]))
+        found = People.join(self.follow([(image, box) for box in rough[suppress(rough, np.concatenate(scores), 0.4)]]))
         return found[suppress(found.boxes, found.scores, 0.5)]
 
-    def follow(self, image: np.ndarray, boxes: np.ndarray) -> list[People]:
-        found = self._landmarks.look([(image, box) for box in boxes])
-        return [person[person.scores > 0.5] for person in found]
+    def follow(self, views: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[People]:
+        return [person[person.scores > 0.5] for person in self._landmarks.look(views)]
 
 
 def _tiles(width: int, height: int) -> list[Crop]:

@@ -1,4 +1,4 @@
-"""Ultralytics' YOLO as a detector. Only the one-time conversion imports ultralytics."""
+"""Ultralytics' YOLO as a detector. On a CPU, only the one-time conversion imports ultralytics."""
 
 import os
 from collections.abc import Sequence
@@ -14,6 +14,7 @@ from gaitmodels.files import sha256
 from gaitmodels.skeleton import JOINTS
 from pipeline import runtime, weights
 from pipeline.crop import Crop
+from pipeline.device import CPU, Device
 from pipeline.people import People, suppress
 
 CROP_SIZE = (128, 192)  # any smaller, and the joints are worse than those from a whole frame
@@ -24,14 +25,14 @@ PADDING = 114  # the grey that YOLO was trained with
 
 
 class YoloDetector:
-    def __init__(self, path: Path | None = None) -> None:
-        self.name = path.name if path else "yolo"
-        path = path or weights.YOLO.fetch()
+    def __init__(self, name: str, path: Path, device: Device = CPU) -> None:
+        self.name, self.batched = name, device.batched
         self.weights = self.pose_weights = sha256(path)
-        self._frames = runtime.Network(f"yolo-frames-{self.weights[:16]}", partial(_convert, path, 0), scout=True)
+        key = self.weights[:16]
+        self._frames = runtime.image_network(f"yolo-frames-{key}", partial(_load, path, 0), device, batch=4, scout=True)
         # A person fills the crop, so the head for the smallest things, a quarter of the work, is left out.
-        shape = (1, CROP_SIZE[1], CROP_SIZE[0], 3)
-        self._crops = runtime.Network(f"yolo-crops-{self.weights[:16]}", partial(_convert, path, 1), shape=shape)
+        crops = partial(_load, path, 1)
+        self._crops = runtime.image_network(f"yolo-people-{key}", crops, device, batch=256, size=CROP_SIZE)
 
     def scan(self, image: np.ndarray, side: int) -> People:
         step = max(image.shape[:2]) / side
@@ -41,11 +42,11 @@ class YoloDetector:
         [outputs] = self._frames([padded])
         return _decode(outputs, Crop(0, 0, step, (width, height)))
 
-    def follow(self, image: np.ndarray, boxes: np.ndarray) -> list[People]:
-        return self.look([(image, box) for box in boxes])
+    def finds_joints(self) -> bool:
+        [[columns]] = self._crops([np.zeros((1, *CROP_SIZE[::-1], 3), np.uint8)])
+        return bool(columns.shape[1] > 5)
 
-    def look(self, views: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[People]:
-        """The people around each (image, box)."""
+    def follow(self, views: Sequence[tuple[np.ndarray, np.ndarray]]) -> list[People]:
         crops = [Crop.around(box, CROP_SIZE, CROP_MARGIN) for _, box in views]
         outputs = self._crops(crop.cut(image, PADDING) for crop, (image, _) in zip(crops, views, strict=True))
         return list(map(_decode, outputs, crops))
@@ -83,7 +84,7 @@ def import_ultralytics() -> Any:
     return ultralytics
 
 
-def _convert(path: Path, first_level: int) -> Any:
+def _load(path: Path, first_level: int) -> Any:
     import torch
 
     # safe_only holds even where a program imported ultralytics before we could set its variables.
@@ -100,20 +101,21 @@ def _convert(path: Path, first_level: int) -> Any:
         raise GaitpipeError(f"{path} is not an Ultralytics YOLO checkpoint with a person class: {reason}") from error
     has_joints = tuple(getattr(head, "kpt_shape", ())) == (len(JOINTS), 3)
     head.end2end, head.export, head.dynamic, head.format = False, True, True, "openvino"
-    for name in ("cv2", "cv3", "cv4", "f", "stride"):  # each has an entry per level, finest first
+    for name in ("cv2", "cv3", "cv4", "cv4_kpts", "f", "stride"):  # each has an entry per level, finest first
         if getattr(head, name, None) is not None:
             setattr(head, name, getattr(head, name)[first_level:])
     head.nl -= first_level
+    head.one2one_cv2 = None  # YOLO26's second head, which would run beside the first
 
     class PeopleOnly(torch.nn.Module):
         def __init__(self) -> None:
             super().__init__()
-            self.model = model.fuse(verbose=False)
+            self.network = model.fuse(verbose=False)
 
-        def forward(self, images: torch.Tensor) -> torch.Tensor:
-            columns = self.model(images.permute(0, 3, 1, 2).float() / 255)
+        def forward(self, images: torch.Tensor) -> tuple[torch.Tensor]:
+            columns = self.network(images.permute(0, 3, 1, 2).to(next(self.parameters()).dtype) / 255)
             columns = columns if isinstance(columns, torch.Tensor) else columns[0]
             joints = [columns[:, 4 + head.nc :]] if has_joints else []
-            return torch.cat([columns[:, :4], columns[:, 4 + person : 5 + person], *joints], 1)
+            return (torch.cat([columns[:, :4], columns[:, 4 + person : 5 + person], *joints], 1),)
 
-    return runtime.from_torch(PeopleOnly(), [np.zeros((1, 160, 96, 3), np.uint8)], [(1, -1, -1, 3)])
+    return PeopleOnly()

@@ -2,11 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from importlib import import_module
+from pathlib import Path
 from typing import Protocol
 
+import lap
 import numpy as np
 
-from gaitmodels.errors import CallError
+from gaitmodels.skeleton import JOINTS
+from pipeline.device import CPU, Device
+from pipeline.people import People, iou, sizes
+from pipeline.pose.choice import Choice, choose
+
+MIN_OVERLAP = 0.2  # of a box and a person from a whole frame, for them to be the same
 
 
 class PoseEstimator(Protocol):
@@ -22,23 +29,49 @@ class PoseEstimator(Protocol):
         """
 
 
-#: Each name's module and class. They load on use, since an estimator may need a library that others do not.
-ESTIMATORS = {"blazepose": ("blazepose", "BlazePose"), "yolo": ("yolo", "YoloPose")}
+#: Each family's module, and what makes an estimator there. They load on use, as each needs its own libraries.
+FAMILIES = {
+    "blazepose": ("blazepose", "load"),
+    "yolo": ("yolo", "YoloPose"),
+    "vitpose": ("vitpose", "load"),
+    "hrnet": ("hrnet", "load"),
+    "openpose": ("openpose", "OpenPose"),
+    "mmpose": ("openmmlab", "MMPose"),
+}
 DEFAULT_POSE = "blazepose"
 
 
-def check_name(name: str) -> str:
-    if name not in ESTIMATORS:
-        raise CallError(f"There is no pose estimator {name}. Choose from: {', '.join(ESTIMATORS)}.")
-    return name
-
-
-def load_estimator(name: str) -> PoseEstimator:
-    module, attribute = ESTIMATORS[check_name(name)]
-    factory: Callable[[], PoseEstimator] = getattr(import_module(f"{__name__}.{module}"), attribute)
-    return factory()
+def load_estimator(pose: str | Path | Choice, device: Device = CPU) -> PoseEstimator:
+    """`pose` is as `--pose` takes it."""
+    choice = pose if isinstance(pose, Choice) else choose(str(pose))
+    module, attribute = FAMILIES[choice.model.family]
+    factory: Callable[[Choice, Device], PoseEstimator] = getattr(import_module(f"{__name__}.{module}"), attribute)
+    return factory(choice, device)
 
 
 def pairs(images: Sequence[np.ndarray], boxes: Sequence[np.ndarray]) -> list[tuple[np.ndarray, np.ndarray]]:
     """One (image, box) per person, for estimators that crop."""
     return [(image, box) for image, own in zip(images, boxes, strict=True) for box in own]
+
+
+def deal(people: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """(M, 17, 3) people of a whole frame -> (N, 17, 3), the one whose joints best fill each of the (N, 4) boxes.
+
+    Nobody goes to two boxes.
+    """
+    dealt = np.zeros((len(boxes), len(JOINTS), 3), np.float32)
+    people = people[(people[..., 2] > 0).any(1)]
+    if len(people) and len(boxes):
+        found, points = people[..., 2:] > 0, people[..., :2]
+        extents = np.hstack([np.where(found, points, np.inf).min(1), np.where(found, points, -np.inf).max(1)])
+        # Seen from the side, the joints may stand in one line. The flesh gives them a width.
+        extents += sizes(extents)[:, 1:] * (-0.08, -0.08, 0.08, 0.08)
+        _, choices, _ = lap.lapjv(1.0 - iou(boxes[:, None], extents), extend_cost=True, cost_limit=1 - MIN_OVERLAP)
+        dealt[choices >= 0] = people[choices[choices >= 0]]
+    return place_missing(dealt, boxes)
+
+
+def place_missing(people: np.ndarray, boxes: np.ndarray) -> np.ndarray:
+    """Put joints of confidence 0 at their usual place in the box, so that they do not pull a pose to the corner."""
+    joints = People(boxes, np.ones(len(boxes)), people).joints()
+    return np.concatenate([joints, people[..., 2:]], -1, dtype=np.float32)

@@ -8,8 +8,10 @@ import numpy as np
 from gaitmodels.skeleton import bounding_boxes
 from pipeline import runtime, weights
 from pipeline.crop import Crop
+from pipeline.device import Device
 from pipeline.people import People
 from pipeline.pose import pairs
+from pipeline.pose.choice import Choice
 
 SIDE = 256
 MARGIN = 1.33  # crop side over body height, as in the regions that the network itself proposes
@@ -36,6 +38,11 @@ class BlazePose:
         crops = [Crop.around(box, (SIDE, SIDE), (MARGIN, MARGIN)) for _, box in views]
         outputs = self._network(crop.cut(image) for crop, (image, _) in zip(crops, views, strict=True))
         return list(map(_decode, outputs, crops))
+
+
+def load(choice: Choice, device: Device) -> BlazePose:
+    """It runs on the CPU whatever the device: torch cannot read it."""
+    return BlazePose()
 
 
 def sigmoid(logits: np.ndarray) -> np.ndarray:

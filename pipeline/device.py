@@ -1,0 +1,52 @@
+"""Where networks run."""
+
+import ctypes
+import re
+import sys
+from dataclasses import dataclass
+
+from gaitmodels.errors import CallError
+
+
+@dataclass(frozen=True)
+class Device:
+    name: str  # as torch has it
+    batched: bool  # whether torch runs large batches there; otherwise OpenVINO runs each input alone
+    precision: str
+
+
+#: Left alone, OpenVINO picks bf16 where the CPU has it, and joints would then differ between machines.
+CPU = Device("cpu", batched=False, precision="f32")
+
+
+def choose_device(name: str | Device | None = None) -> Device:
+    """`cpu`, `cuda`, `cuda:N` or `mps`. The default is a CUDA GPU if torch can use one, and else the CPU."""
+    if isinstance(name, Device):
+        return name
+    name = (name or "auto").lower()
+    if name == "auto":
+        name = "cuda" if _has_driver() and _usable("cuda") else "cpu"
+    elif not re.fullmatch(r"cpu|mps|cuda(:(0|[1-9]\d?))?", name):
+        raise CallError(f"There is no device {name}. Choose from: auto, cpu, cuda, cuda:N, mps.")
+    elif name != "cpu" and not _usable(name):
+        raise CallError(f"torch cannot use {name} on this machine. Drop --device, or give --device cpu.")
+    return CPU if name == "cpu" else Device(name, batched=True, precision="f16")
+
+
+def _has_driver() -> bool:
+    """Asked first, so that a machine with no GPU does not pay for importing torch."""
+    try:
+        ctypes.CDLL("nvcuda.dll" if sys.platform == "win32" else "libcuda.so.1")
+    except OSError:
+        return False
+    return True
+
+
+def _usable(name: str) -> bool:
+    import torch
+
+    # Only running a kernel tells: torch also calls a GPU available that is too old for its build.
+    try:
+        return bool(torch.ones(1, device=name).sum())
+    except (AssertionError, RuntimeError):
+        return False

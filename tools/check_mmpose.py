@@ -1,0 +1,91 @@
+"""HRNet and the mmpose adapter beside real mmpose, at random weights that mmpose itself saved.
+
+    GAITPIPE_MMPOSE_PYTHON=mmpose-env/bin/python python -m tools.check_mmpose
+
+docs/estimators.md has the install. It takes a few minutes, and fails if the joints disagree.
+"""
+
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import click
+import cv2
+import numpy as np
+
+from gaitmodels.formats import native
+from gaitmodels.simulate.dice import Dice
+from gaitmodels.simulate.walkers import Walkers
+from gaitmodels.skeleton import bounding_boxes
+from pipeline import catalog
+from pipeline.cli.output import table
+from pipeline.pose import load_estimator
+from pipeline.pose.openmmlab import PYTHON
+from pipeline.studio.figure import Look
+from pipeline.studio.stage import Actor, Shot
+from pipeline.video import write_video
+from tools import models
+
+#: Ours, and whether with the flip test. Together they have every width, size and decoding.
+HRNETS = {"hrnet": False, "hrnet-w32-dark": True, "hrnet-w32-udp": False, "hrnet-w48": True, "hrnet-w48-384-udp": True}
+#: For the adapter alone: a model with no heatmaps, and one with more joints than COCO.
+OTHERS = ("rtmpose-t_8xb256-420e_coco-256x192", "rtmpose-t_8xb1024-700e_body8-halpe26-256x192")
+TOLERANCE = 0.1  # pixels, for 90% of the joints; random maps also have ties and ridges, where rounding decides
+
+
+def reference(config: str, flip: bool, folder: Path) -> np.ndarray:
+    script = Path(__file__).with_name("mmpose_reference.py")
+    command = [os.environ.get(PYTHON, sys.executable), str(script), config, str(flip), str(folder)]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise click.ClickException(f"mmpose failed. Is {PYTHON} set?\n{done.stderr[-2000:]}")
+    return np.load(folder / "joints.npy")[:, :17]
+
+
+def extracted(pose: str, folder: Path) -> int:
+    """How many poses `gaitpipe extract` writes for the clip."""
+    arguments = ["extract", str(folder / "clip.mp4"), "--pose", pose, "--out", str(folder), "--force", "--device=cpu"]
+    subprocess.run([sys.executable, "-m", "pipeline", *arguments], check=True, capture_output=True)
+    return sum(len(track.times) for track in native.load(folder / "clip.mp4.npz").tracks)
+
+
+@click.command(help=__doc__)
+def main() -> None:
+    models.prepare()
+    rng = np.random.default_rng(0)
+    shot = Shot([Actor(Walkers.sample(1, Dice(0)), Look.sample(rng))], 0.2)
+    image = next(iter(shot)).image // 2 + cv2.resize(rng.integers(0, 128, (36, 64, 3), np.uint8), shot.size)
+    boxes = np.float32([bounding_boxes(shot.joints[0, 0]), [-30, 200, 260, 330], [520, -10, 650, 250]])
+    cases = [(catalog.MODELS[name].files[0].name.rpartition("-")[0], flip, name) for name, flip in HRNETS.items()]
+    rows = [("mmpose's model", "ours", "pixels apart: median", "90%", "most", "confidence", "poses extracted")]
+    agree = True
+    with tempfile.TemporaryDirectory() as temporary:
+        os.environ["GAITPIPE_CACHE"] = temporary
+        for config, flip, name in [*cases, *((config, True, None) for config in OTHERS)]:
+            folder = Path(temporary, config)
+            write_video(folder / "clip.mp4", shot)
+            cv2.imwrite(str(folder / "image.png"), image[..., ::-1])
+            np.save(folder / "boxes.npy", boxes)
+            theirs = reference(config, flip, folder)
+            published, saved = next(folder.glob("published*.pth")), folder / "saved.pth"
+            poses = {"mmpose": f"mmpose:{config},{published}"}
+            if name:
+                ours = name + "+flip" * flip
+                poses = {ours: f"{ours}:{published if flip else saved}"}
+            if name == "hrnet":
+                poses["mmpose"] = f"mmpose:{folder / 'config.py'},{saved}"
+            for label, pose in poses.items():
+                joints = load_estimator(pose)([image], [boxes])
+                apart = np.linalg.norm(joints[..., :2] - theirs[..., :2], axis=-1)[theirs[..., 2] > 0]
+                figures = [*np.quantile(apart, (0.5, 0.9, 1)), np.abs(joints[..., 2] - theirs[..., 2].clip(0, 1)).max()]
+                count = extracted(pose, folder)
+                agree &= figures[1] < TOLERANCE and figures[3] < 0.01 and count == shot.frames
+                rows.append((config, label, *(f"{figure:.4f}" for figure in figures), f"{count} of {shot.frames}"))
+    click.echo(table(rows))
+    raise SystemExit(not agree)
+
+
+if __name__ == "__main__":
+    main()
