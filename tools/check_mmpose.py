@@ -21,7 +21,7 @@ from gaitmodels.simulate.walkers import Walkers
 from gaitmodels.skeleton import bounding_boxes
 from pipeline import catalog
 from pipeline.cli.output import table
-from pipeline.pose import load_estimator
+from pipeline.pose import deal, load_estimator
 from pipeline.pose.openmmlab import PYTHON
 from pipeline.studio.figure import Look
 from pipeline.studio.stage import Actor, Shot
@@ -30,8 +30,8 @@ from tools import models
 
 #: Ours, and whether with the flip test. Together they have every width, size and decoding.
 HRNETS = {"hrnet": False, "hrnet-w32-dark": True, "hrnet-w32-udp": False, "hrnet-w48": True, "hrnet-w48-384-udp": True}
-#: For the adapter alone: a model with no heatmaps, and one with more joints than COCO.
-OTHERS = ("rtmpose-t_8xb256-420e_coco-256x192", "rtmpose-t_8xb1024-700e_body8-halpe26-256x192")
+#: For the adapter alone: a model with no heatmaps, which also has more joints than COCO, and a whole-frame one.
+OTHERS = {"rtmpose-t_8xb1024-700e_body8-halpe26-256x192": True, "rtmo-s_8xb32-600e_coco-640x640": False}
 TOLERANCE = 0.1  # pixels, for 90% of the joints; random maps also have ties and ridges, where rounding decides
 
 
@@ -63,12 +63,14 @@ def main() -> None:
     agree = True
     with tempfile.TemporaryDirectory() as temporary:
         os.environ["GAITPIPE_CACHE"] = temporary
-        for config, flip, name in [*cases, *((config, True, None) for config in OTHERS)]:
+        for config, flip, name in [*cases, *((config, flip, None) for config, flip in OTHERS.items())]:
             folder = Path(temporary, config)
             write_video(folder / "clip.mp4", shot)
             cv2.imwrite(str(folder / "image.png"), image[..., ::-1])
             np.save(folder / "boxes.npy", boxes)
             theirs = reference(config, flip, folder)
+            if config.startswith("rtmo"):
+                theirs = deal(theirs, boxes := np.hstack([theirs[:3, :, :2].min(1), theirs[:3, :, :2].max(1)]))
             published, saved = next(folder.glob("published*.pth")), folder / "saved.pth"
             poses = {"mmpose": f"mmpose:{config},{published}"}
             if name:

@@ -16,6 +16,14 @@ import numpy as np
 import torch
 
 
+def standardise(layer: torch.nn.Conv2d, inputs: tuple[torch.Tensor]) -> None:
+    """Make the heatmaps peak below 1 over a floor near 0, as trained ones do."""
+    maps = torch.nn.functional.conv2d(inputs[0], layer.weight)
+    scale = 0.1 / maps.std((0, 2, 3))
+    layer.weight.data *= scale[:, None, None, None]
+    layer.bias.data = 0.1 - scale * maps.mean((0, 2, 3))
+
+
 def main(name: str, flip: bool, folder: Path) -> None:
     os.environ["TORCH_FORCE_NO_WEIGHTS_ONLY_LOAD"] = "1"  # mmengine needs it, and it reads only the file made here
     runpy.run_path(str(Path(__file__).parents[1] / "pipeline" / "pose" / "mmpose_worker.py"))["import_mmpose"]()
@@ -45,9 +53,9 @@ def main(name: str, flip: bool, folder: Path) -> None:
             layer.train().momentum = 1
             torch.nn.init.uniform_(layer.weight, 0.2, 0.6)
             torch.nn.init.uniform_(layer.bias, 0, 0.3)
+    if "hrnet" in name:
+        model.head.final_layer.register_forward_pre_hook(standardise)
     infer(model)
-    if hasattr(model.head, "final_layer") and "hrnet" in name:
-        model.head.final_layer.weight.data.abs_().mul_(0.1)  # heatmaps between 0 and 1, as trained ones are
 
     log = MessageHub.get_current_instance()
     log.update_scalar("loss", 0.1)

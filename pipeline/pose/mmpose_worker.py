@@ -11,6 +11,8 @@ import os
 import sys
 from typing import IO, Any
 
+MIN_SCORE = 0.2  # whole-frame models list faint guesses beside each person
+
 
 def import_mmpose() -> None:
     import mmcv
@@ -67,8 +69,8 @@ class Estimator:
         people = []
         for found in (result.pred_instances for result in results):
             rows = np.dstack([found.keypoints[..., :2], found.keypoint_scores])
-            # Whole-frame models list many faint guesses beside each person.
-            people += (rows if self.top_down else rows[np.asarray(found.bbox_scores) > 0.3]).tolist()
+            sure = np.asarray(found.get("bbox_scores", np.ones(len(rows)))) > MIN_SCORE
+            people += rows[sure].tolist()
         return {"people": people}
 
 
