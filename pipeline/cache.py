@@ -1,7 +1,7 @@
 """Extracts files and folders of video into skeleton files, which are also the cache."""
 
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
@@ -67,8 +67,8 @@ def plan(paths: Iterable[Path], extractor: Extractor, out: Path | None = None, *
     return list(jobs.values())
 
 
-def run(jobs: Iterable[Job], extractor: Extractor, *, force: bool = False) -> Iterator[Extraction]:
-    """The results come in the jobs' order. A video that fails does not stop the others."""
+def run(jobs: Iterable[Job], extractor: Extractor, *, force: bool = False) -> Generator[Extraction, None, None]:
+    """The results come in the jobs' order. A video that fails does not stop the others. Close it to stop early."""
     cancel = threading.Event()
 
     def attempt(job: Job) -> Extraction:

@@ -1,5 +1,6 @@
 """Runs networks through torch, in large batches. It is meant for a GPU, and the tests run it on the CPU device."""
 
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
 from functools import cached_property
@@ -15,6 +16,8 @@ from gaitmodels.errors import GaitpipeError
 from pipeline.device import Device
 from pipeline.pose.windows import View
 from pipeline.threads import Pooled
+
+_building = threading.Lock()  # loading weights changes settings of the whole of torch for a while
 
 
 class BatchedNetwork:
@@ -33,7 +36,8 @@ class BatchedNetwork:
 
     @cached_property
     def _module(self) -> nn.Module:
-        module = self._build().eval()
+        with _building:
+            module = self._build().eval()
         if self._device.precision == "f16":
             module.network.half()
         return module.to(self._device.name)

@@ -1,6 +1,6 @@
 """Which models are on this machine, and fetching them ahead of use."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -30,10 +30,10 @@ def listing() -> list[Entry]:
     return entries
 
 
-def fetchers(names: Iterable[str]) -> dict[str, Callable[[], object]]:
-    """For the defaults and each name, the call that downloads it. A wrong name is refused before any download."""
+def fetchers(names: Sequence[str]) -> dict[str, Callable[[], object]]:
+    """For each name, or else each default, the call that downloads it. A wrong name is refused before any is."""
     calls: dict[str, Callable[[], object]] = {}
-    for name in ("yolo", DEFAULT_POSE, *names):
+    for name in names or ("yolo", DEFAULT_POSE):
         model = catalog.find(name)  # which also knows the detectors that find no joints
         choice = Choice(model.name, model) if model and not Path(name).is_file() else choose(name)
         # Only mmpose knows where its models are.

@@ -4,7 +4,7 @@ A track that joins two people poisons a gallery, while a split one costs little.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import count, islice
@@ -22,8 +22,6 @@ from pipeline.trail import MAX_HIDDEN, Sighting, Trail, rejoin_cost
 from pipeline.video import Frame
 
 T = TypeVar("T")
-#: A frame, who was found in it if it is a key frame, and who is in the crop of each trail.
-_Looked = tuple[Frame, People | None, dict[Trail, People]]
 
 START_SCORE = 0.5
 KEEP_SCORE = 0.25
@@ -32,6 +30,7 @@ MAX_MISSES = 2  # frames; after these only a key frame finds the person again
 MAX_PEOPLE = 300  # in view at once
 BUFFER_BYTES = 768 << 20
 LOOKAHEAD = 0.2  # seconds of frames whose crops a batched detector gets at once
+MAX_STRAY = 0.1  # body heights between such a crop and where the person is expected when its turn comes
 
 
 class TooCrowded(GaitpipeError):
@@ -61,7 +60,9 @@ class Tracker:
 
     def __call__(self, scanned: Iterable[tuple[Frame, People | None]]) -> Iterator[Scene]:
         """Scenes come out late, since someone found on a key frame is also followed back through the buffer."""
-        for frame, found, crops in (self._in_blocks if self._detector.batched else self._overlapped)(scanned):
+        batched = self._detector.batched
+        looked = self._in_blocks(scanned, lambda: self._trails) if batched else self._overlapped(scanned)
+        for frame, found, crops in looked:
             self._advance(frame, found, crops)
             while len(self._buffer) > 1 and (
                 frame.time - self._buffer[0].frame.time > FINE_EVERY
@@ -71,7 +72,7 @@ class Tracker:
         while self._buffer:
             yield self._buffer.popleft()
 
-    def _overlapped(self, scanned: Iterable[tuple[Frame, People | None]]) -> Iterator[_Looked]:
+    def _overlapped(self, scanned: Iterable[tuple[Frame, T]]) -> Iterator[tuple[Frame, T, dict[Trail, People]]]:
         """Each frame's crops start before the last frame's are judged, so the network never waits for Python."""
         with ThreadPoolExecutor(1) as pool:
             started = (
@@ -81,11 +82,18 @@ class Tracker:
             for frame, found, crops in _one_late(started):
                 yield frame, found, crops.result()[frame]
 
-    def _in_blocks(self, scanned: Iterable[tuple[Frame, People | None]]) -> Iterator[_Looked]:
-        """The crops of several frames are one batch, cut where each person's heading will take them."""
-        for block in _blocks(scanned):
-            crops = self._look({frame: _expect(_active(self._trails), frame) for frame, _ in block})
-            yield from ((frame, found, crops[frame]) for frame, found in block)
+    def _in_blocks(
+        self, items: Iterable[tuple[Frame, T]], trails: Callable[[], Iterable[Trail]]
+    ) -> Iterator[tuple[Frame, T, dict[Trail, People]]]:
+        """The crops of several frames are one batch, cut where each trail is heading, and again if one strays."""
+        for block in _blocks(items, LOOKAHEAD if self._detector.batched else 0):
+            boxes: dict[Frame, dict[Trail, np.ndarray]] = {}
+            for row, (frame, item) in enumerate(block):
+                active = _active(trails())
+                if row == 0 or any(_strayed(trail, frame, boxes[frame].get(trail)) for trail in active):
+                    boxes = {later: _expect(active, later) for later, _ in block[row:]}
+                    crops = self._look(boxes)
+                yield frame, item, crops[frame]
 
     def _advance(self, frame: Frame, found: People | None, crops: dict[Trail, People]) -> None:
         scene = Scene(frame)
@@ -151,10 +159,11 @@ class Tracker:
         claimed = _claim(seen[rows], appearance.colours(scene.frame.image, seen[rows]), owner[rows], scene)
         pasts = {Trail(sighting): [(scene, sighting)] for _, sighting in claimed}
 
-        for earlier in islice(reversed(self._buffer), 1, None):
+        before = ((earlier.frame, earlier) for earlier in islice(reversed(self._buffer), 1, None))
+        for _, earlier, ready in self._in_blocks(before, lambda: pasts):
             if not (active := _active(pasts)):
                 break
-            for trail, sighting in self._step(active, earlier, {}):
+            for trail, sighting in self._step(active, earlier, ready):
                 pasts[trail].append((earlier, sighting))
 
         resumed = self._rejoin(list(pasts), scene)
@@ -196,15 +205,18 @@ def _one_late(items: Iterable[T]) -> Iterator[T]:
     yield from held
 
 
-def _blocks(scanned: Iterable[tuple[Frame, People | None]]) -> Iterator[list[tuple[Frame, People | None]]]:
-    """A key frame also ends a block, since the people that it adds need crops from the next frame on."""
+def _blocks(items: Iterable[tuple[Frame, T]], seconds: float) -> Iterator[list[tuple[Frame, T]]]:
     block = []
-    for frame, found in scanned:
-        block.append((frame, found))
-        if found or frame.time - block[0][0].time >= LOOKAHEAD or len(block) * frame.image.nbytes > BUFFER_BYTES / 4:
+    for frame, item in items:
+        block.append((frame, item))
+        if abs(frame.time - block[0][0].time) >= seconds or len(block) * frame.image.nbytes > BUFFER_BYTES / 4:
             yield block
             block = []
     yield block
+
+
+def _strayed(trail: Trail, frame: Frame, box: np.ndarray | None) -> bool:
+    return box is None or np.abs(centres(trail.expect(frame.time) - box)).max() > MAX_STRAY * trail.height
 
 
 def _active(trails: Iterable[Trail]) -> list[Trail]:

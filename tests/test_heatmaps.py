@@ -115,7 +115,10 @@ def test_a_checkpoint_with_numpy_values_loads_and_its_code_does_not_run(zipped):
     meta = {"best": np.float64(0.75), "sigmas": np.ones(17), "epoch": np.int64(210), "hook": Payload(), "ids": {1}}
     content = {"state_dict": {"a.weight": torch.arange(3.0), "step": np.float32(1)}, "meta": meta}
     torch.save(content, "a.pth", _use_new_zipfile_serialization=zipped)
-    assert {name: tensor.tolist() for name, tensor in read_tensors(Path("a.pth")).items()} == {"a.weight": [0, 1, 2]}
+    with torch.serialization.safe_globals([np._core.multiarray.scalar]):  # as another library may have done
+        tensors = read_tensors(Path("a.pth"))
+        assert np._core.multiarray.scalar in torch.serialization.get_safe_globals()
+    assert {name: tensor.tolist() for name, tensor in tensors.items()} == {"a.weight": [0, 1, 2]}
     assert not Path("pickle-ran").exists()
     with pytest.raises(Exception, match="Weights only load failed"):  # nothing stays allowed
         torch.load("a.pth", weights_only=True)

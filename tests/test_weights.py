@@ -15,7 +15,6 @@ from pipeline import catalog, weights
 from pipeline.cli.models import models
 from tests import stand_ins
 from tests.cast import encode, gaitpipe, grey
-from tools import models as tools
 
 
 @pytest.fixture
@@ -89,13 +88,13 @@ def test_models_are_fetched_listed_and_then_used_offline(server, ann_frames):
 
     _, requests = server
     shutil.copytree(stand_ins.VITPOSE, "hub/usyd-community/vitpose-base-simple/resolve/main")
-    shutil.copy(tools.FOLDER / "models" / weights.YOLO.name, "models")
-    assert cached() == ["blazepose", "yolo"]
+    assert cached() == ["blazepose"]
     assert "no pose estimator" in str(CliRunner().invoke(models, ["fetch", "vitpose", "other"]).exception)
     assert not requests
     result = CliRunner().invoke(models, ["fetch", "openpose", "vitpose"])
     assert result.exit_code == 1 and "404" in result.stderr and "vitpose: ready" in result.stdout
-    assert cached() == ["blazepose", "yolo", "vitpose"] and len(requests) == 4
+    assert cached() == ["blazepose", "vitpose"] and len(requests) == 4
+    assert "models fetch yolo" in CliRunner().invoke(models, ["fetch", "vitpose"]).stderr
     assert "hrnet 115 Apache-2.0 74.9 no" in " ".join(CliRunner().invoke(models, ["list"]).stdout.split())
     clip = encode("a.mp4", ann_frames[40:44])
     assert "1 track" in gaitpipe("extract", clip, "--pose", "vitpose", "--detector", "blazepose").stdout

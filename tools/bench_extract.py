@@ -59,7 +59,7 @@ def measure(side: str, size: int, videos: list[Path], out: Path) -> list[float]:
     """Seconds per video, in a process of its own, after a run on the first that pays for loading."""
     from pipeline.extract import Extractor
 
-    run = baseline(size) if side == "baseline" else Extractor(side, "yolo")
+    run = baseline(size) if side == "baseline" else Extractor(side, "yolo", device="cpu")
     run(videos[0])
     seconds = []
     for video in videos[1:]:
@@ -142,6 +142,18 @@ def speed_table(folder: Path, rounds: int, warm_up: Path, out: Path) -> str:
     return table(rows)
 
 
+def lookahead_table(folder: Path) -> str:
+    """Tracking that cuts its crops frames ahead, as on a GPU, beside the CPU's. Both run on the CPU here."""
+    from pipeline.extract import Extractor
+
+    extractor, rows = Extractor("yolo", "yolo", device="cpu"), [("clip", "ahead", "HOTA", "IDF1")]
+    for clip in CLIPS:
+        for extractor.detector.batched in (False, True):
+            scores = tracking_scores(extractor(folder / clip), (folder / clip).with_suffix(".gt.txt"))
+            rows.append((clip, str(extractor.detector.batched), *(f"{score:.1f}" for score in scores)))
+    return table(rows)
+
+
 def error_table(drawn: dict[Path, np.ndarray], out: Path) -> str:
     rows = [("side", "joint error, % of height: mean", "median", "frames found")]
     for side in SIDES:
@@ -157,8 +169,12 @@ def error_table(drawn: dict[Path, np.ndarray], out: Path) -> str:
 @click.command(help=__doc__)
 @click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
 @click.option("--rounds", default=1, show_default=True, help="Turns that each side is timed; its median counts.")
-def main(folder: Path, rounds: int) -> None:
+@click.option("--lookahead", is_flag=True, help="Only compare the GPU's way of tracking with the CPU's.")
+def main(folder: Path, rounds: int, lookahead: bool) -> None:
     models.prepare()
+    if lookahead:
+        click.echo(lookahead_table(folder))
+        return
     with tempfile.TemporaryDirectory() as name:
         out = Path(name)
         drawn = draw_walkers(out, 60)

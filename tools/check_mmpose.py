@@ -23,6 +23,7 @@ from pipeline import catalog
 from pipeline.cli.output import table
 from pipeline.pose import deal, load_estimator
 from pipeline.pose.openmmlab import PYTHON
+from pipeline.pose.windows import Windows
 from pipeline.studio.figure import Look
 from pipeline.studio.stage import Actor, Shot
 from pipeline.video import write_video
@@ -32,7 +33,7 @@ from tools import models
 HRNETS = {"hrnet": False, "hrnet-w32-dark": True, "hrnet-w32-udp": False, "hrnet-w48": True, "hrnet-w48-384-udp": True}
 #: For the adapter alone: a model with no heatmaps, which also has more joints than COCO, and a whole-frame one.
 OTHERS = {"rtmpose-t_8xb1024-700e_body8-halpe26-256x192": True, "rtmo-s_8xb32-600e_coco-640x640": False}
-TOLERANCE = 0.1  # pixels, for 90% of the joints; random maps also have ties and ridges, where rounding decides
+TOLERANCE = 0.25  # pixels
 
 
 def reference(config: str, flip: bool, folder: Path) -> np.ndarray:
@@ -42,6 +43,19 @@ def reference(config: str, flip: bool, folder: Path) -> np.ndarray:
     if done.returncode:
         raise click.ClickException(f"mmpose failed. Is {PYTHON} set?\n{done.stderr[-2000:]}")
     return np.load(folder / "joints.npy")[:, :17]
+
+
+def at_peaks(theirs: np.ndarray, boxes: np.ndarray, name: str, folder: Path) -> np.ndarray:
+    """Which of mmpose's joints lie within a cell of their map's top.
+
+    Random maps also have ridges and saddles, where DARK and UDP take a long step that rounding decides.
+    """
+    options, maps = catalog.MODELS[name].options, np.load(folder / "heatmaps.npy")
+    udp = options["decoding"] == "udp"
+    windows = Windows.around(boxes, options["size"], udp=udp)
+    cells = (theirs[..., :2] - windows.corners[:, None]) / windows.spans[:, None] * np.subtract(maps.shape[:1:-1], udp)
+    tops = np.stack(np.unravel_index(maps.reshape(*maps.shape[:2], -1).argmax(2), maps.shape[2:])[::-1], -1)
+    return np.abs(cells - tops).max(-1) < 1
 
 
 def extracted(pose: str, folder: Path) -> int:
@@ -59,7 +73,7 @@ def main() -> None:
     image = next(iter(shot)).image // 2 + cv2.resize(rng.integers(0, 128, (36, 64, 3), np.uint8), shot.size)
     boxes = np.float32([bounding_boxes(shot.joints[0, 0]), [-30, 200, 260, 330], [520, -10, 650, 250]])
     cases = [(catalog.MODELS[name].files[0].name.rpartition("-")[0], flip, name) for name, flip in HRNETS.items()]
-    rows = [("mmpose's model", "ours", "pixels apart: median", "90%", "most", "confidence", "poses extracted")]
+    rows = [("mmpose's model", "ours", "joints", "pixels apart: median", "most", "confidence", "poses extracted")]
     agree = True
     with tempfile.TemporaryDirectory() as temporary:
         os.environ["GAITPIPE_CACHE"] = temporary
@@ -78,13 +92,15 @@ def main() -> None:
                 poses = {ours: f"{ours}:{published if flip else saved}"}
             if name == "hrnet":
                 poses["mmpose"] = f"mmpose:{folder / 'config.py'},{saved}"
+            compared = (theirs[..., 2] > 0) & (at_peaks(theirs, boxes, name, folder) if name else True)
             for label, pose in poses.items():
                 joints = load_estimator(pose)([image], [boxes])
-                apart = np.linalg.norm(joints[..., :2] - theirs[..., :2], axis=-1)[theirs[..., 2] > 0]
-                figures = [*np.quantile(apart, (0.5, 0.9, 1)), np.abs(joints[..., 2] - theirs[..., 2].clip(0, 1)).max()]
+                apart = np.linalg.norm(joints[..., :2] - theirs[..., :2], axis=-1)[compared]
+                figures = [*np.quantile(apart, (0.5, 1)), np.abs(joints[..., 2] - theirs[..., 2].clip(0, 1)).max()]
                 count = extracted(pose, folder)
-                agree &= figures[1] < TOLERANCE and figures[3] < 0.01 and count == shot.frames
-                rows.append((config, label, *(f"{figure:.4f}" for figure in figures), f"{count} of {shot.frames}"))
+                agree &= figures[1] < TOLERANCE and figures[2] < 0.01 and count == shot.frames and compared.mean() > 0.5
+                shown = (f"{compared.sum()} of {compared.size}", *(f"{figure:.4f}" for figure in figures))
+                rows.append((config, label, *shown, f"{count} of {shot.frames}"))
     click.echo(table(rows))
     raise SystemExit(not agree)
 

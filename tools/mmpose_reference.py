@@ -3,7 +3,8 @@
     python tools/mmpose_reference.py MODEL FLIP FOLDER
 
 It saves random weights of MODEL with mmengine, as FOLDER/saved.pth, and publishes them with mmpose's script. Then it
-loads them and writes the joints of FOLDER/image.png at FOLDER/boxes.npy to FOLDER/joints.npy.
+loads them and writes the joints of FOLDER/image.png at FOLDER/boxes.npy to FOLDER/joints.npy, and
+HRNet's maps to FOLDER/heatmaps.npy.
 """
 
 import os
@@ -65,7 +66,11 @@ def main(name: str, flip: bool, folder: Path) -> None:
     publish = runpy.run_path(str(package / "tools" / "misc" / "publish_model.py"))["process_checkpoint"]
     publish(str(folder / "saved.pth"), str(folder / "published.pth"))
 
-    found = [result.pred_instances for result in infer(init_model(config, str(folder / "saved.pth"), "cpu"))]
+    config.model.test_cfg.output_heatmaps = "hrnet" in name
+    results = infer(init_model(config, str(folder / "saved.pth"), "cpu"))
+    if "hrnet" in name:
+        np.save(folder / "heatmaps.npy", np.array([result.pred_fields.heatmaps.numpy() for result in results]))
+    found = [result.pred_instances for result in results]
     np.save(folder / "joints.npy", np.concatenate([np.dstack([one.keypoints, one.keypoint_scores]) for one in found]))
 
 

@@ -1,3 +1,4 @@
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -45,12 +46,13 @@ def extract(
     extractor = Extractor(pose or DEFAULT_POSE, detector, fps=fps, max_fps=max_fps, device=device)
     jobs = cache.plan(paths, extractor, out, force=force)
     failed = False
-    for result in progress(cache.run(jobs, extractor, force=force), len(jobs), "video"):
-        failed |= result.status == "failed"
-        if as_json:
-            show_json(result)
-        elif result.tracks is not None:
-            show(f"{result.video}: {count(result.tracks, 'track')} in {result.skeletons} ({result.status})")
-        if result.message:
-            tell(f"Error: {result.message}" if result.status == "failed" else f"{result.video}: {result.message}")
+    with closing(cache.run(jobs, extractor, force=force)) as results:
+        for result in progress(results, len(jobs), "video"):
+            failed |= result.status == "failed"
+            if as_json:
+                show_json(result)
+            elif result.tracks is not None:
+                show(f"{result.video}: {count(result.tracks, 'track')} in {result.skeletons} ({result.status})")
+            if result.message:
+                tell(f"Error: {result.message}" if result.status == "failed" else f"{result.video}: {result.message}")
     raise SystemExit(int(failed))

@@ -31,7 +31,7 @@ def list_(as_json: bool) -> None:
         ap = "-" if entry.coco_ap is None else f"{entry.coco_ap:.1f}"
         rows.append((entry.name, f"{entry.megabytes:g}", entry.licence, ap, "yes" if entry.cached else "no"))
     show(table(rows))
-    tell(f"Models are kept in {models_folder()}. Any YOLO above can also be the detector, and so can blazepose.")
+    tell(f"Models are kept in {models_folder()}. --pose takes each name, and also mmpose:MODEL.")
 
 
 @models.command()
@@ -39,12 +39,13 @@ def list_(as_json: bool) -> None:
 def fetch(names: tuple[str, ...]) -> None:
     """Download models, so that this machine can work offline.
 
-    A name is what --pose or --detector takes. The default detector and estimator are always fetched.
+    A name is what --pose or --detector takes. With none, the default detector and estimator are fetched.
 
     \b
       gaitpipe models fetch
-      gaitpipe models fetch vitpose hrnet-w48 yolo11s
+      gaitpipe models fetch yolo vitpose hrnet-w48
     """
+    from pipeline import weights
     from pipeline.models import fetchers
 
     failed = False
@@ -55,4 +56,6 @@ def fetch(names: tuple[str, ...]) -> None:
         except (GaitpipeError, OSError) as error:
             tell(f"Error: {describe(error)}")
             failed = True
+    if not (failed or weights.YOLO.path.exists()):
+        tell("The default detector is not on this machine. To get it too, run `gaitpipe models fetch yolo`.")
     raise SystemExit(int(failed))

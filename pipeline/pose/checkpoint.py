@@ -24,7 +24,10 @@ class _Inert:
 
 def read_tensors(path: Path) -> dict[str, Tensor]:
     """Those under `state_dict`, or else at the top."""
+    allowed = torch.serialization.get_safe_globals()
     try:
+        # A real class that another library has allowed would fail on our stand-ins among its arguments.
+        torch.serialization.clear_safe_globals()
         # torch keeps one name per class, and prefers its own class where it knows a name.
         inert: list[Any] = [(type("Inert", (_Inert,), {}), name) for name in _globals(path)]
         with torch.serialization.safe_globals(inert), warnings.catch_warnings(action="ignore"):
@@ -33,6 +36,8 @@ def read_tensors(path: Path) -> dict[str, Tensor]:
         raise
     except Exception as error:  # a checkpoint can fail to load in any way
         raise GaitpipeError(f"{path} is not a torch checkpoint that can be read without running its code.") from error
+    finally:
+        torch.serialization.add_safe_globals(allowed)
     state = content.get("state_dict", content) if isinstance(content, dict) else None
     tensors = {str(k): v for k, v in state.items() if isinstance(v, Tensor)} if isinstance(state, dict) else {}
     if not tensors:
