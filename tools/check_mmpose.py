@@ -14,6 +14,7 @@ from pathlib import Path
 import click
 import cv2
 import numpy as np
+import torch
 
 from gaitmodels.formats import native
 from gaitmodels.simulate.dice import Dice
@@ -22,6 +23,7 @@ from gaitmodels.skeleton import bounding_boxes
 from pipeline import catalog
 from pipeline.cli.output import table
 from pipeline.pose import deal, load_estimator
+from pipeline.pose.heatmaps import Decoder
 from pipeline.pose.openmmlab import PYTHON
 from pipeline.pose.windows import Windows
 from pipeline.studio.figure import Look
@@ -33,7 +35,7 @@ from tools import models
 HRNETS = {"hrnet": False, "hrnet-w32-dark": True, "hrnet-w32-udp": False, "hrnet-w48": True, "hrnet-w48-384-udp": True}
 #: For the adapter alone: a model with no heatmaps, which also has more joints than COCO, and a whole-frame one.
 OTHERS = {"rtmpose-t_8xb1024-700e_body8-halpe26-256x192": True, "rtmo-s_8xb32-600e_coco-640x640": False}
-TOLERANCE = 0.25  # pixels
+TOLERANCE = 0.25  # pixels, or cells for the decoder
 
 
 def reference(config: str, flip: bool, folder: Path) -> np.ndarray:
@@ -45,17 +47,20 @@ def reference(config: str, flip: bool, folder: Path) -> np.ndarray:
     return np.load(folder / "joints.npy")[:, :17]
 
 
-def at_peaks(theirs: np.ndarray, boxes: np.ndarray, name: str, folder: Path) -> np.ndarray:
-    """Which of mmpose's joints lie within a cell of their map's top.
+def on_their_maps(theirs: np.ndarray, boxes: np.ndarray, name: str, folder: Path) -> tuple[np.ndarray, float]:
+    """Which of mmpose's joints lie within a cell of their map's top, and our decoder's largest difference in cells.
 
-    Random maps also have ridges and saddles, where DARK and UDP take a long step that rounding decides.
+    Random maps are mostly ridges and saddles, where DARK and UDP take a long step that a grey level of rounding in the
+    crop decides. So the whole way is compared at true peaks, and the decoder alone at every joint.
     """
     options, maps = catalog.MODELS[name].options, np.load(folder / "heatmaps.npy")
     udp = options["decoding"] == "udp"
     windows = Windows.around(boxes, options["size"], udp=udp)
-    cells = (theirs[..., :2] - windows.corners[:, None]) / windows.spans[:, None] * np.subtract(maps.shape[:1:-1], udp)
+    size = np.array(maps.shape[:1:-1])
+    cells = (theirs[..., :2] - windows.corners[:, None]) / windows.spans[:, None] * (size - udp)
+    ours = Decoder(options["decoding"], *size.tolist())(torch.tensor(maps)).numpy()[..., :2] * (size - udp)
     tops = np.stack(np.unravel_index(maps.reshape(*maps.shape[:2], -1).argmax(2), maps.shape[2:])[::-1], -1)
-    return np.abs(cells - tops).max(-1) < 1
+    return np.abs(cells - tops).max(-1) < 1, np.abs(ours - cells.clip(-1, size)).max()
 
 
 def extracted(pose: str, folder: Path) -> int:
@@ -73,7 +78,7 @@ def main() -> None:
     image = next(iter(shot)).image // 2 + cv2.resize(rng.integers(0, 128, (36, 64, 3), np.uint8), shot.size)
     boxes = np.float32([bounding_boxes(shot.joints[0, 0]), [-30, 200, 260, 330], [520, -10, 650, 250]])
     cases = [(catalog.MODELS[name].files[0].name.rpartition("-")[0], flip, name) for name, flip in HRNETS.items()]
-    rows = [("mmpose's model", "ours", "joints", "pixels apart: median", "most", "confidence", "poses extracted")]
+    rows = [("mmpose's model", "ours", "joints", "pixels apart: median", "most", "confidence", "decoder", "extracted")]
     agree = True
     with tempfile.TemporaryDirectory() as temporary:
         os.environ["GAITPIPE_CACHE"] = temporary
@@ -92,15 +97,19 @@ def main() -> None:
                 poses = {ours: f"{ours}:{published if flip else saved}"}
             if name == "hrnet":
                 poses["mmpose"] = f"mmpose:{folder / 'config.py'},{saved}"
-            compared = (theirs[..., 2] > 0) & (at_peaks(theirs, boxes, name, folder) if name else True)
+            peaks, decoder = on_their_maps(theirs, boxes, name, folder) if name else (True, 0.0)
+            compared = (theirs[..., 2] > 0) & peaks
             for label, pose in poses.items():
                 joints = load_estimator(pose)([image], [boxes])
                 apart = np.linalg.norm(joints[..., :2] - theirs[..., :2], axis=-1)[compared]
                 figures = [*np.quantile(apart, (0.5, 1)), np.abs(joints[..., 2] - theirs[..., 2].clip(0, 1)).max()]
                 count = extracted(pose, folder)
-                agree &= figures[1] < TOLERANCE and figures[2] < 0.01 and count == shot.frames and compared.mean() > 0.5
+                agree &= decoder < TOLERANCE
+                agree &= figures[1] < TOLERANCE and figures[2] < 0.01 and count == shot.frames and compared.sum() >= 10
                 shown = (f"{compared.sum()} of {compared.size}", *(f"{figure:.4f}" for figure in figures))
-                rows.append((config, label, *shown, f"{count} of {shot.frames}"))
+                rows.append(
+                    (config, label, *shown, "-" if label == "mmpose" else f"{decoder:.4f}", f"{count} of {shot.frames}")
+                )
     click.echo(table(rows))
     raise SystemExit(not agree)
 
