@@ -35,9 +35,8 @@ def short_clip(ann_frames):
     return encode("short.mp4", ann_frames[40:44])
 
 
-def test_extract_train_and_identify_as_the_manual_has_them(videos, ann_clip):
+def test_extract_with_vitpose_as_typed(videos):
     shutil.copytree(videos, "videos")
-    shutil.copy(ann_clip, "clip.mp4")
     result = gaitpipe("extract", "videos/", "--pose", "vitpose")
     assert result.stdout.count("1 track") == 4 and "no track can be identified" not in result.stderr
     skeletons, truth = native.load("skeletons/vitpose/ann/1.mp4.npz"), shot(actor("ann"), seed=1).joints[0]

@@ -57,7 +57,8 @@ def test_a_whole_run_opens_no_connection(videos, ann_clip, ann_frames, tmp_path)
     Path("home").mkdir()
     hidden = ("CI", "PYTEST", "YOLO", "ULTRALYTICS", "OPENVINO", "GITHUB", "XDG")
     env = {key: value for key, value in os.environ.items() if not key.startswith(hidden)}
-    env |= {"PYTHONPATH": str(tmp_path), "GAITPIPE_CACHE": str(tmp_path / "cache"), "HOME": str(tmp_path / "home")}
+    env["PYTHONPATH"] = os.pathsep.join([str(tmp_path), str(Path(gaitmodels.__file__).parents[1])])
+    env |= {"GAITPIPE_CACHE": str(tmp_path / "cache"), "HOME": str(tmp_path / "home")}
     run("-m", "pipeline", "enroll", "--name", "ann", videos / "ann", env=env)
     assert " ann " in run("-m", "pipeline", "identify", ann_clip, env=env).stdout
     short = encode("a.mp4", ann_frames[40:44])
