@@ -4,7 +4,7 @@ A track that joins two people poisons a gallery, while a split one costs little.
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import count, islice
@@ -29,6 +29,8 @@ SAME_POSE = 0.07  # body heights
 MAX_MISSES = 2  # frames; after these only a key frame finds the person again
 MAX_PEOPLE = 300  # in view at once
 BUFFER_BYTES = 768 << 20
+LOOKAHEAD = 0.2  # seconds of frames whose crops a batched detector gets at once
+MAX_STRAY = 0.1  # body heights between such a crop and where the person is expected when its turn comes
 
 
 class TooCrowded(GaitpipeError):
@@ -58,21 +60,40 @@ class Tracker:
 
     def __call__(self, scanned: Iterable[tuple[Frame, People | None]]) -> Iterator[Scene]:
         """Scenes come out late, since someone found on a key frame is also followed back through the buffer."""
+        batched = self._detector.batched
+        looked = self._in_blocks(scanned, lambda: self._trails) if batched else self._overlapped(scanned)
+        for frame, found, crops in looked:
+            self._advance(frame, found, crops)
+            while len(self._buffer) > 1 and (
+                frame.time - self._buffer[0].frame.time > FINE_EVERY
+                or len(self._buffer) * frame.image.nbytes > BUFFER_BYTES
+            ):
+                yield self._buffer.popleft()
+        while self._buffer:
+            yield self._buffer.popleft()
+
+    def _overlapped(self, scanned: Iterable[tuple[Frame, T]]) -> Iterator[tuple[Frame, T, dict[Trail, People]]]:
+        """Each frame's crops start before the last frame's are judged, so the network never waits for Python."""
         with ThreadPoolExecutor(1) as pool:
-            # Each frame's crops start before the last frame's are judged, so the network never waits for Python.
             started = (
-                (frame, found, pool.submit(self._look, frame, _expect(_active(self._trails), frame)))
+                (frame, found, pool.submit(self._look, {frame: _expect(_active(self._trails), frame)}))
                 for frame, found in scanned
             )
             for frame, found, crops in _one_late(started):
-                self._advance(frame, found, crops.result())
-                while len(self._buffer) > 1 and (
-                    frame.time - self._buffer[0].frame.time > FINE_EVERY
-                    or len(self._buffer) * frame.image.nbytes > BUFFER_BYTES
-                ):
-                    yield self._buffer.popleft()
-        while self._buffer:
-            yield self._buffer.popleft()
+                yield frame, found, crops.result()[frame]
+
+    def _in_blocks(
+        self, items: Iterable[tuple[Frame, T]], trails: Callable[[], Iterable[Trail]]
+    ) -> Iterator[tuple[Frame, T, dict[Trail, People]]]:
+        """The crops of several frames are one batch, cut where each trail is heading, and again if one strays."""
+        for block in _blocks(items, LOOKAHEAD if self._detector.batched else 0):
+            boxes: dict[Frame, dict[Trail, np.ndarray]] = {}
+            for row, (frame, item) in enumerate(block):
+                active = _active(trails())
+                if row == 0 or any(_strayed(trail, frame, boxes[frame].get(trail)) for trail in active):
+                    boxes = {later: _expect(active, later) for later, _ in block[row:]}
+                    crops = self._look(boxes)
+                yield frame, item, crops[frame]
 
     def _advance(self, frame: Frame, found: People | None, crops: dict[Trail, People]) -> None:
         scene = Scene(frame)
@@ -83,9 +104,10 @@ class Tracker:
         if found:
             self._admit(found, scene)
 
-    def _look(self, frame: Frame, boxes: dict[Trail, np.ndarray]) -> dict[Trail, People]:
-        crops = self._detector.follow(frame.image, np.array(list(boxes.values()))) if boxes else []
-        return dict(zip(boxes, crops, strict=True))
+    def _look(self, boxes: dict[Frame, dict[Trail, np.ndarray]]) -> dict[Frame, dict[Trail, People]]:
+        views = [(frame.image, box) for frame, own in boxes.items() for box in own.values()]
+        crops = iter(self._detector.follow(views) if views else [])
+        return {frame: {trail: next(crops) for trail in own} for frame, own in boxes.items()}
 
     def _step(self, trails: list[Trail], scene: Scene, ready: dict[Trail, People]) -> list[tuple[Trail, Sighting]]:
         """Move each trail on to the person that suits it best, unless the scene or a better match has them.
@@ -96,7 +118,7 @@ class Tracker:
             return []
         frame = scene.frame
         boxes = _expect(trails, frame)
-        ready = ready | self._look(frame, {trail: box for trail, box in boxes.items() if trail not in ready})
+        ready = ready | self._look({frame: {trail: box for trail, box in boxes.items() if trail not in ready}})[frame]
         expected, crops = np.array(list(boxes.values())), [ready[trail] for trail in trails]
         seen = People.join(crops)
         owner = np.repeat(np.arange(len(trails)), [len(crop) for crop in crops])
@@ -129,7 +151,7 @@ class Tracker:
         if len(known) + len(boxes) > MAX_PEOPLE:
             raise TooCrowded(f"more than the limit of {MAX_PEOPLE} people are in view. Crop the video.")
         # A crop confirms each, so that every pose of a track comes from the same scale.
-        crops = self._detector.follow(scene.frame.image, boxes)
+        crops = self._detector.follow([(scene.frame.image, box) for box in boxes])
         seen = People.join(crops)
         owner = np.repeat(np.arange(len(boxes)), [len(crop) for crop in crops])
         rows = np.flatnonzero((seen.scores > START_SCORE) & (iou(seen.boxes, boxes[owner]) > 0.4))
@@ -137,10 +159,11 @@ class Tracker:
         claimed = _claim(seen[rows], appearance.colours(scene.frame.image, seen[rows]), owner[rows], scene)
         pasts = {Trail(sighting): [(scene, sighting)] for _, sighting in claimed}
 
-        for earlier in islice(reversed(self._buffer), 1, None):
+        before = ((earlier.frame, earlier) for earlier in islice(reversed(self._buffer), 1, None))
+        for _, earlier, ready in self._in_blocks(before, lambda: pasts):
             if not (active := _active(pasts)):
                 break
-            for trail, sighting in self._step(active, earlier, {}):
+            for trail, sighting in self._step(active, earlier, ready):
                 pasts[trail].append((earlier, sighting))
 
         resumed = self._rejoin(list(pasts), scene)
@@ -180,6 +203,20 @@ def _one_late(items: Iterable[T]) -> Iterator[T]:
         if len(held) > 1:
             yield held.popleft()
     yield from held
+
+
+def _blocks(items: Iterable[tuple[Frame, T]], seconds: float) -> Iterator[list[tuple[Frame, T]]]:
+    block = []
+    for frame, item in items:
+        block.append((frame, item))
+        if abs(frame.time - block[0][0].time) >= seconds or len(block) * frame.image.nbytes > BUFFER_BYTES / 4:
+            yield block
+            block = []
+    yield block
+
+
+def _strayed(trail: Trail, frame: Frame, box: np.ndarray | None) -> bool:
+    return box is None or np.abs(centres(trail.expect(frame.time) - box)).max() > MAX_STRAY * trail.height
 
 
 def _active(trails: Iterable[Trail]) -> list[Trail]:

@@ -1,3 +1,4 @@
+from contextlib import closing
 from pathlib import Path
 
 import click
@@ -8,8 +9,9 @@ from pipeline.cli.output import count, progress, show, show_json, tell
 
 @click.command()
 @click.argument("paths", metavar="PATH...", nargs=-1, required=True, type=options.INPUT)
-@click.option("--pose", metavar="NAME", help="The pose estimator: blazepose or yolo.  [default: blazepose]")
+@click.option("--pose", metavar="NAME", help=f"The pose estimator: {options.POSES}")
 @options.detector
+@options.device
 @click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), help="Where to write.  [default: skeletons/<pose>]"
 )
@@ -21,6 +23,7 @@ def extract(
     paths: tuple[Path, ...],
     pose: str | None,
     detector: str | None,
+    device: str | None,
     out: Path | None,
     fps: float | None,
     max_fps: float | None,
@@ -33,21 +36,23 @@ def extract(
 
     \b
       gaitpipe extract videos/
-      gaitpipe extract clip.mp4 --pose yolo --out tracks/
+      gaitpipe extract clip.mp4 --pose vitpose --out tracks/
     """
     from pipeline import cache
     from pipeline.extract import MAX_FPS, Extractor
     from pipeline.pose import DEFAULT_POSE
 
-    extractor = Extractor(pose or DEFAULT_POSE, detector, fps=fps, max_fps=MAX_FPS if max_fps is None else max_fps)
+    max_fps = MAX_FPS if max_fps is None else max_fps
+    extractor = Extractor(pose or DEFAULT_POSE, detector, fps=fps, max_fps=max_fps, device=device)
     jobs = cache.plan(paths, extractor, out, force=force)
     failed = False
-    for result in progress(cache.run(jobs, extractor, force=force), len(jobs), "video"):
-        failed |= result.status == "failed"
-        if as_json:
-            show_json(result)
-        elif result.tracks is not None:
-            show(f"{result.video}: {count(result.tracks, 'track')} in {result.skeletons} ({result.status})")
-        if result.message:
-            tell(f"Error: {result.message}" if result.status == "failed" else f"{result.video}: {result.message}")
+    with closing(cache.run(jobs, extractor, force=force)) as results:
+        for result in progress(results, len(jobs), "video"):
+            failed |= result.status == "failed"
+            if as_json:
+                show_json(result)
+            elif result.tracks is not None:
+                show(f"{result.video}: {count(result.tracks, 'track')} in {result.skeletons} ({result.status})")
+            if result.message:
+                tell(f"Error: {result.message}" if result.status == "failed" else f"{result.video}: {result.message}")
     raise SystemExit(int(failed))
