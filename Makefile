@@ -24,6 +24,8 @@ bench-setup: .venv/installed
 	$(BIN)/pip install --editable .
 	touch $@
 
+# controlnet_aux asks for libraries that the tests do not need, and may bring another OpenCV.
 .venv/installed-dev: .venv/installed
 	$(BIN)/pip install --quiet --editable '.[dev]'
+	$(BIN)/pip install --quiet --no-deps controlnet_aux==0.0.10
 	touch $@

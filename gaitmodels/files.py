@@ -30,6 +30,10 @@ def write(path: Path, data: bytes) -> None:
 
 
 def sha256(path: Path) -> str:
+    """Of a file or, for a folder of frames, of the names and contents of the files in it."""
+    if path.is_dir():
+        files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
+        return hashlib.sha256(b"".join(os.fsencode(f"{file.name}/{sha256(file)}") for file in files)).hexdigest()
     with path.open("rb") as file:
         return hashlib.file_digest(file, "sha256").hexdigest()
 

@@ -11,8 +11,6 @@ from torch import Tensor
 from torch import distributed as dist
 from torch.nn import functional as F
 
-from gaitmodels.errors import CallError
-
 #: The first process packs the data before it joins the others.
 PATIENCE = timedelta(hours=12)
 
@@ -23,20 +21,6 @@ def rank() -> int:
 
 def count() -> int:
     return int(os.environ.get("WORLD_SIZE", 1))
-
-
-def device(name: str | None) -> torch.device:
-    """By default a GPU if there is one, and under a launcher this process's own."""
-    gpus = torch.cuda.device_count() if torch.cuda.is_available() else 0
-    known = ["cpu", *["cuda"] * bool(gpus), *(f"cuda:{number}" for number in range(gpus))]
-    name = name or ("cuda" if gpus else "cpu")
-    if name == "cuda" and gpus:
-        name = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
-    if name not in known:
-        raise CallError(f"This machine has no device {name} to train on. Choose from: {', '.join(known)}.")
-    if name != "cpu":
-        torch.cuda.set_device(name)
-    return torch.device(name)
 
 
 def joined() -> bool:

@@ -13,7 +13,7 @@ from gaitmodels.files import place, sha256
 from gaitmodels.formats import native
 from gaitmodels.formats.native import Skeletons
 from pipeline.extract import Extractor
-from pipeline.inputs import SKELETON_SUFFIX, VIDEO_SUFFIXES, find
+from pipeline.inputs import SKELETON_SUFFIX, VIDEO_SUFFIXES, find_footage
 
 GPU_VIDEOS = 4  # decoded at once, so that a GPU has enough to do
 
@@ -46,7 +46,7 @@ def plan(paths: Iterable[Path], extractor: Extractor, out: Path | None = None, *
     """A job for each video. Refuses, before any work, whatever would overwrite something that it should not."""
     jobs: dict[Path, Job] = {}
     for path in paths:
-        for video, relative in find(path, VIDEO_SUFFIXES):
+        for video, relative in find_footage(path, VIDEO_SUFFIXES):
             output = output_path(relative, extractor.estimator.name, out)
             first = jobs.setdefault(output, Job(video, output))
             if first.video.resolve() != video.resolve():

@@ -10,7 +10,7 @@ from gaitmodels.formats.native import Skeletons
 from pipeline.cache import Job, output_path, stored
 from pipeline.extract import Extractor
 from pipeline.inputs import is_skeleton_file
-from pipeline.pose.choice import recall
+from pipeline.pose.choice import is_name, recall
 
 
 class ClipReader:
@@ -23,6 +23,11 @@ class ClipReader:
 
     @cached_property
     def extractor(self) -> Extractor:
+        if not is_name(self.pose):
+            raise GaitpipeError(
+                f"The gallery holds {self.pose} skeletons, which gaitpipe cannot make from video. "
+                "Give skeleton files from the same source."
+            )
         return Extractor(recall(self.pose), self._detector, fps=self._fps, device=self._device)
 
     def prepare(self, clips: Iterable[Path]) -> Extractor | None:
@@ -40,9 +45,12 @@ class ClipReader:
             if self._fps not in (None, skeletons.made.get("fps")):
                 raise GaitpipeError(f"{clip} has its own times, so --fps cannot apply. Extract its video with --fps.")
             if skeletons.pose != self.pose:
+                way = (
+                    "Give the video, or extract it" if is_name(self.pose) else "If they are one estimator's, import it"
+                )
                 raise GaitpipeError(
                     f"{clip} was made with the {skeletons.pose} pose estimator and the gallery with {self.pose}, "
-                    f"so they cannot be compared. Give the video, or extract it with --pose {self.pose}."
+                    f"so they cannot be compared. {way} with --pose {self.pose}."
                 )
             return skeletons, clip
         extractor = self.extractor

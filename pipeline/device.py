@@ -1,11 +1,16 @@
 """Where networks run."""
 
 import ctypes
+import os
 import re
 import sys
 from dataclasses import dataclass
+from typing import TYPE_CHECKING
 
 from gaitmodels.errors import CallError
+
+if TYPE_CHECKING:
+    import torch
 
 
 @dataclass(frozen=True)
@@ -31,6 +36,21 @@ def choose_device(name: str | Device | None = None) -> Device:
     elif name != "cpu" and not _usable(name):
         raise CallError(f"torch cannot use {name} on this machine. Drop --device, or give --device cpu.")
     return CPU if name == "cpu" else Device(name, batched=True, precision="f16")
+
+
+def training_device(name: str | None = None) -> "torch.device":
+    """As `choose_device`, but under a launcher `cuda` is this process's own GPU."""
+    import torch
+
+    own = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
+    if "LOCAL_RANK" in os.environ and name in (None, "auto", "cuda") and torch.cuda.is_available():
+        name = own
+    if (name := choose_device(name).name) == "mps":
+        raise CallError("Training runs on a CPU or a CUDA GPU. Drop --device.")
+    device = torch.device(own if name == "cuda" else name)
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
+    return device
 
 
 def _has_driver() -> bool:

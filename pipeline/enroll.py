@@ -16,7 +16,7 @@ from pipeline.cache import remarks
 from pipeline.clips import ClipReader
 from pipeline.embed import Embedder
 from pipeline.gallery import DEFAULT_PATH, Gallery, GalleryError, OtherOwner, clean_name
-from pipeline.inputs import CLIP_SUFFIXES, find, is_skeleton_file
+from pipeline.inputs import CLIP_SUFFIXES, find_footage, is_skeleton_file
 from pipeline.pose import DEFAULT_POSE
 from pipeline.pose.choice import choose, is_name
 from pipeline.walker import NoClearWalker, clear_walker, listing
@@ -46,7 +46,7 @@ def find_clips(paths: Iterable[Path | str], name: str | None = None) -> list[Cli
     for path in map(Path, paths):
         if name is None and not path.is_dir():
             raise CallError(f"{path} is not a folder. To enrol a clip, say whose it is with --name.")
-        found = find(path, CLIP_SUFFIXES)
+        found = find_footage(path, CLIP_SUFFIXES)
         if name is not None:
             clips += [Clip(clean_name(name), file, below) for file, below in found]
         elif pose := next((b.parts[0] for _, b in found if len(b.parts) > 2 and is_name(b.parts[0])), None):

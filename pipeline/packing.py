@@ -24,7 +24,7 @@ from gaitmodels.skeleton import Track
 from pipeline.embed import Embedder
 from pipeline.gallery import clean_name, fingerprint
 from pipeline.inputs import SKELETON_SUFFIX, find, is_skeleton_file
-from pipeline.pose import ESTIMATORS
+from pipeline.pose.choice import is_name
 from pipeline.walker import NoClearWalker, clear_walker
 
 SKELETONS = Path("skeletons")
@@ -56,9 +56,10 @@ def skeleton_files(folder: Path) -> list[Path]:
 
 def has_people(folder: Path, files: Sequence[Path]) -> bool:
     """Whether any files lie in subfolders, which then name the people."""
-    if pose := next((file.parts[0] for file in files if len(file.parts) > 1 and file.parts[0] in ESTIMATORS), None):
+    subfolders = {file.parts[0] for file in files if len(file.parts) > 1}
+    if pose := next(filter(is_name, sorted(subfolders)), None):
         raise CallError(f"{folder / pose} is an estimator's folder, not a person's. Give that folder as --data.")
-    return any(len(file.parts) > 1 for file in files)
+    return bool(subfolders)
 
 
 def packed(folder: Path, files: Sequence[Path], cleaning: Cleaning, labelled: bool, workers: int = 1) -> Store:

@@ -10,7 +10,6 @@ from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import TypeVar
 
-import lap
 import numpy as np
 
 from gaitmodels.errors import GaitpipeError
@@ -18,7 +17,8 @@ from pipeline import appearance
 from pipeline.detect import Detector
 from pipeline.keyframes import FINE_EVERY
 from pipeline.people import People, centres, iou, pose_distance, sizes
-from pipeline.trail import MAX_HIDDEN, Sighting, Trail, rejoin_cost
+from pipeline.rejoin import rejoin
+from pipeline.trail import MAX_HIDDEN, Sighting, Trail
 from pipeline.video import Frame
 
 T = TypeVar("T")
@@ -183,16 +183,7 @@ class Tracker:
         """Which of the new trails continue a lost one, beyond doubt."""
         width = scene.frame.image.shape[1]
         lost = [trail for trail in self._trails if trail.misses and not trail.leaving(width)]
-        if not (found and lost):
-            return {}
-        cost = np.array([[min(rejoin_cost(old, new), 10) for old in lost] for new in found])
-        _, choices, _ = lap.lapjv(cost, extend_cost=True, cost_limit=1)
-        resumed = {}
-        for row, column in enumerate(choices):
-            rivals = np.concatenate([np.delete(cost[row], column), np.delete(cost[:, column], row)])
-            if column >= 0 and rivals.min(initial=10) > cost[row, column] + 0.15:
-                resumed[found[row]] = lost[column]
-        return resumed
+        return rejoin(found, lost)
 
 
 def _one_late(items: Iterable[T]) -> Iterator[T]:

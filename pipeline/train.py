@@ -24,6 +24,7 @@ from gaitmodels.training.folder import Run, Start, latest_folder
 from gaitmodels.training.recipe import Recipe
 from gaitmodels.training.run import Comparison, Data
 from pipeline import packing
+from pipeline.device import training_device
 from pipeline.enroll import Clip, enrolments
 from pipeline.gallery import DEFAULT_PATH, Gallery
 from pipeline.weights import cache_folder
@@ -70,7 +71,7 @@ def train(
     run = Run(Path(out)) if out else Run(latest_folder(model)) if resume else None
     resumed = run if run and resume and run.started else None
     call = _as_started(resumed, call) if resumed else call
-    where, folder = ranks.device(call.get("device")), None if data is None else Path(data)
+    where, folder = training_device(call.get("device")), None if data is None else Path(data)
     name, walks = b"", None
     if first := ranks.rank() == 0:
         if resumed:

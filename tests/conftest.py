@@ -1,3 +1,4 @@
+import os
 import shutil
 from pathlib import Path
 
@@ -10,6 +11,7 @@ from pipeline.video import write_video
 from tests import cast
 from tools import models
 
+os.environ["CUDA_VISIBLE_DEVICES"] = ""  # the tests' tolerances are the CPU's
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
 

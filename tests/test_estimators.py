@@ -3,6 +3,7 @@
 import json
 import shutil
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,8 @@ import torch
 from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.formats import native
 from gaitmodels.skeleton import body_height
+from gaitmodels.training import budget
+from gaitmodels.training.recipe import Schedule, TrialSize
 from pipeline import catalog, weights
 from pipeline.detect import load_detector
 from pipeline.detect.yolo import import_ultralytics
@@ -35,7 +38,10 @@ def short_clip(ann_frames):
     return encode("short.mp4", ann_frames[40:44])
 
 
-def test_extract_with_vitpose_as_typed(videos):
+def test_the_three_commands_as_typed(videos, ann_clip, monkeypatch):
+    brief = {"schedule": Schedule(steps=1), "trial": TrialSize(1, 2)}
+    monkeypatch.setattr(budget, "fitted", lambda trainer, *_: replace(trainer.recipe, **brief))  # not five minutes
+    shutil.copy(ann_clip, "clip.mp4")
     shutil.copytree(videos, "videos")
     result = gaitpipe("extract", "videos/", "--pose", "vitpose")
     assert result.stdout.count("1 track") == 4 and "no track can be identified" not in result.stderr
@@ -43,6 +49,10 @@ def test_extract_with_vitpose_as_typed(videos):
     [track] = skeletons.tracks
     errors = np.linalg.norm(track.keypoints[..., :2] - truth[track.frames], axis=-1)
     assert skeletons.pose == "vitpose" and np.median(errors) < 0.03 * np.median(body_height(truth))
+    assert "Enrolled 2 people" in gaitpipe("train", "--model", "gaitpt").stdout
+    assert "vitpose poses" in gaitpipe("identify", "clip.mp4").stderr
+    [answer] = rows("identify", "clip.mp4")
+    assert answer["candidates"][0]["name"] == "ann" and answer["identity"] in ("ann", None)
 
 
 @pytest.mark.parametrize(("experts", "simple", "flip"), [(1, True, False), (3, False, True)])

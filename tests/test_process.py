@@ -79,5 +79,17 @@ def test_gaitmodels_never_imports_pipeline():
 
 
 def test_every_command_has_an_example():
-    for command in ("demo", "extract", "enroll", "identify", "export", "simulate", "train", "gallery forget"):
+    for command in (
+        "demo",
+        "extract",
+        "enroll",
+        "identify",
+        "import",
+        "export",
+        "simulate",
+        "train",
+        "gallery forget",
+        "models list",
+        "models fetch",
+    ):
         assert f"  gaitpipe {command}" in gaitpipe(*command.split(), "--help").stdout

@@ -213,7 +213,7 @@ def test_unusable_data_is_refused_before_training(simulated):
     native.save(ideal(ideal_track(), pose="yolo"), "skeletons/yolo/bob/1.npz")
     assert "with simulated and bob/1.npz with yolo" in refused()
     assert "simulated people alone" in refused("--recipe", "simulated", "--data", "skeletons/yolo")
-    assert "above 0" in refused("--minutes", "nan") and "no device" in refused("--device", "cuda:99")
+    assert "above 0" in refused("--minutes", "nan") and "cannot use cuda:99" in refused("--device", "cuda:99")
     assert "no run to resume" in refused("--resume")
     Path("skeletons/other").mkdir()
     assert "several folders" in refused() and "no skeleton files" in refused("--data", "skeletons/other")

@@ -16,7 +16,7 @@ from pipeline import video as video_module
 from pipeline.inputs import VIDEO_SUFFIXES, find_footage
 from pipeline.threads import ahead
 from pipeline.video import Frame, Video, _Clock, write_video
-from tests.cast import encode, grey
+from tests.cast import encode, grey, names, rows
 
 
 def times(path, **options):
@@ -192,3 +192,20 @@ def test_frame_folders_are_found_beside_videos(caplog, monkeypatch):
     assert "pictures beside" in caplog.text
     monkeypatch.chdir("videos/ann/monday")
     assert find_footage(Path(), VIDEO_SUFFIXES) == [(Path(), Path("monday"))]
+
+
+def test_a_folder_of_frames_is_extracted_cached_and_identified(gallery, ann_frames):
+    (folder := Path("videos/ann/monday")).mkdir(parents=True)
+    for number, image in enumerate(ann_frames[::2], 1):
+        Image.fromarray(image).save(folder / f"{number}.jpg", quality=95)
+
+    def extract():
+        [row] = rows("extract", "videos", "--fps", 15)
+        return row["status"], row["frames"], row["tracks"], Path(row["skeletons"]).as_posix()
+
+    assert extract() == ("ok", 45, 1, "skeletons/blazepose/ann/monday.npz")
+    assert extract()[0] == "cached"
+    (folder / "45.jpg").unlink()
+    assert extract()[:2] == ("ok", 44)
+    assert names(folder, "--fps", 15, "--render", "named.mp4") == ["ann"] and len(times("named.mp4")) == 44
+    assert [(row["name"], row["walks"]) for row in rows("enroll", "videos", "--fps", 15)] == [("ann", 1)]

@@ -22,6 +22,7 @@ import numpy as np
 
 from gaitmodels.encoders.bundle import Bundle
 from pipeline.cli.output import table
+from pipeline.device import training_device
 from tools import models
 
 LEVEL = ("d1", "d3", "d4")  # the scenarios that are seen from the side
@@ -125,13 +126,12 @@ def share(answers: list[Answer], holds: Callable[[Answer], bool]) -> str:
 
 def ablations(work: Path) -> dict[str, str]:
     """The shipped encoder's parts, each finished as an encoder of its own."""
-    from gaitmodels import ranks
     from gaitmodels.training.calibrate import finish
     from gaitmodels.training.cookbook import load_recipe
     from gaitmodels.training.run import make_trainer
 
     shipped, recipe = Bundle.load().module(), load_recipe("shipped")
-    (untrained := make_trainer(recipe, None, ranks.device("cpu"))).measure()
+    (untrained := make_trainer(recipe, None, training_device("cpu"))).measure()
     parts = {
         "network": shipped.with_features(0),
         "features": shipped.with_features(1),

@@ -13,13 +13,13 @@ import click
 import torch
 from torch.nn import functional as F
 
-from gaitmodels import ranks
 from gaitmodels.encoders.networks import MODELS
 from gaitmodels.simulate.dice import Dice
 from gaitmodels.simulate.walkers import Walkers
 from gaitmodels.training.cookbook import load_recipe
 from gaitmodels.training.run import Data, make_trainer
 from gaitmodels.training.trainer import Trainer
+from pipeline.device import training_device
 from pipeline.packing import packed, skeleton_files
 
 GROUPS, PEOPLE = 10, 20
@@ -44,7 +44,7 @@ def rank_1(trainer: Trainer) -> float:
 @click.option("--recipe", default="simulated", show_default=True)
 @click.option("--data", type=click.Path(path_type=Path), help="From `gaitpipe simulate`, for a recipe that needs data.")
 def main(models: tuple[str, ...], steps: int, recipe: str, data: Path | None) -> None:
-    device = ranks.device(None)
+    device = training_device(None)
     click.echo("| Model | Parameters | Random weights | Trained | Clips | Seconds |")
     for model in models or MODELS:
         settings = load_recipe(recipe, model, device.type)

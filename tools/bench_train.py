@@ -16,7 +16,6 @@ import click
 import torch
 from torch import nn
 
-from gaitmodels import ranks
 from gaitmodels.encoders.gaitpt import Stage
 from gaitmodels.encoders.networks import MODELS
 from gaitmodels.training.cookbook import load_recipe
@@ -24,6 +23,7 @@ from gaitmodels.training.optimise import make_optimisers
 from gaitmodels.training.recipe import Recipe
 from gaitmodels.training.run import Data, make_trainer
 from gaitmodels.training.trainer import Trainer
+from pipeline.device import training_device
 from pipeline.packing import packed, skeleton_files
 from pipeline.studio.dataset import write_people
 
@@ -70,7 +70,7 @@ def speed(trainer: Trainer, steps: range) -> float:
 @click.option("--clips", type=int, help="Per step.  [default: the recipe's on a GPU, and 48 on a CPU]")
 @click.option("--rounds", default=3, show_default=True)
 def main(models: tuple[str, ...], clips: int | None, rounds: int) -> None:
-    device = ranks.device(None)
+    device = training_device(None)
     steps, clips = (20, clips) if device.type == "cuda" else (2, clips or 48)
     click.echo(f"{device}, {torch.get_num_threads()} threads. Clips a second, as medians of {rounds} rounds in turn.")
     click.echo("| Model | Clips a step | Baseline | Ours | Ratio | Ours in f32 | Ratio |")

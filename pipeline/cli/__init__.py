@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gaitmodels.errors import CallError, GaitpipeError, describe
-from pipeline.cli import enroll, export, extract, gallery, identify, importing, simulate, train
+from pipeline.cli import enroll, export, extract, gallery, identify, importing, models, simulate, train
 from pipeline.cli.output import tell
 
 
@@ -49,6 +49,7 @@ for _command in (
     gallery.gallery,
     importing.import_,
     export.export,
+    models.models,
     simulate.simulate,
     train.train,
 ):

@@ -34,12 +34,12 @@ def identify(paths: tuple[str, ...], gallery: Path, render: Path | None, as_json
     """
     from pipeline.cache import remarks
     from pipeline.identify import Identifier
-    from pipeline.inputs import CLIP_SUFFIXES, find
+    from pipeline.inputs import CLIP_SUFFIXES, find_footage
 
     clips = [
         (path if file == Path(path) else str(file), file, below)
         for path in paths
-        for file, below in find(Path(path), CLIP_SUFFIXES)
+        for file, below in find_footage(Path(path), CLIP_SUFFIXES)
     ]
     if render:
         _check_render(render, [file for _, file, _ in clips])

@@ -9,6 +9,7 @@ import cv2
 import numpy as np
 
 from gaitmodels.files import sha256
+from gaitmodels.formats.joints import ORDERS
 from gaitmodels.skeleton import JOINTS
 from pipeline import runtime
 from pipeline.device import Device
@@ -24,7 +25,7 @@ LAYERS = 1
 
 PARTS = 18
 #: The part of each COCO-17 joint.
-COCO17 = [0, 15, 14, 17, 16, 5, 2, 6, 3, 7, 4, 11, 8, 12, 9, 13, 10]
+COCO17 = list(ORDERS["coco18"][1])
 #: In the order of assembly: from which part to which, and the first of its field's two channels.
 LIMBS = (
     (1, 2, 12), (1, 5, 20), (2, 3, 14), (3, 4, 16), (5, 6, 22), (6, 7, 24), (1, 8, 0), (8, 9, 2), (9, 10, 4),
