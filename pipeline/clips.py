@@ -45,9 +45,7 @@ class ClipReader:
             if self._fps not in (None, skeletons.made.get("fps")):
                 raise GaitpipeError(f"{clip} has its own times, so --fps cannot apply. Extract its video with --fps.")
             if skeletons.pose != self.pose:
-                way = (
-                    "Give the video, or extract it" if is_name(self.pose) else "If they are one estimator's, import it"
-                )
+                way = "Give the video, or extract it" if is_name(self.pose) else "If both are one, import it"
                 raise GaitpipeError(
                     f"{clip} was made with the {skeletons.pose} pose estimator and the gallery with {self.pose}, "
                     f"so they cannot be compared. {way} with --pose {self.pose}."

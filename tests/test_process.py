@@ -7,6 +7,7 @@ import sys
 from pathlib import Path
 
 import gaitmodels
+from pipeline.cli import main
 from tests import stand_ins
 from tests.cast import encode, gaitpipe
 
@@ -79,17 +80,5 @@ def test_gaitmodels_never_imports_pipeline():
 
 
 def test_every_command_has_an_example():
-    for command in (
-        "demo",
-        "extract",
-        "enroll",
-        "identify",
-        "import",
-        "export",
-        "simulate",
-        "train",
-        "gallery forget",
-        "models list",
-        "models fetch",
-    ):
+    for command in (*main.commands, "gallery forget", "models list", "models fetch"):
         assert f"  gaitpipe {command}" in gaitpipe(*command.split(), "--help").stdout
