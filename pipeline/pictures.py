@@ -57,6 +57,7 @@ def read(file: Path, check_size: Callable[[int, int], None]) -> np.ndarray | Non
     try:
         with Image.open(io.BytesIO(data), formats=_FORMATS) as header:
             check_size(*header.size)
-    except (OSError, ValueError, Image.DecompressionBombError):
+    # ultralytics replaces Image.open with one that tries to import a HEIF plugin for any file it does not know.
+    except (OSError, ValueError, ImportError, Image.DecompressionBombError):
         return None
     return cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB)

@@ -13,7 +13,7 @@ from gaitmodels.skeleton import ANKLES, ARMS, EARS, HIPS, LEFT_WRIST, LEGS, MIRR
 from tests.cast import ideal_track
 
 SIZE = (1000, 1000)
-OFF = Cleaning(False, 25, 0, False, False, False, 0, 0, False, 0)
+OFF = Cleaning(False, 25, 0, False, False, False, False, 0, 0, False, 0)
 
 
 def part(track, rows):

@@ -11,6 +11,7 @@ from gaitmodels.training.recipe import Recipe
 from tests.cast import gaitpipe
 
 
+@pytest.mark.filterwarnings("ignore:Initializing zero-element")
 @pytest.mark.parametrize(
     ("text", "message"),
     [

@@ -7,7 +7,11 @@ from pipeline.cli.output import show, show_json, table, tell
 
 @click.group()
 def models() -> None:
-    """List and download detectors and pose estimators."""
+    """List and download detectors and pose estimators.
+
+    \b
+      gaitpipe models list
+    """
 
 
 @models.command("list")
