@@ -32,6 +32,7 @@ from tests.cast import gaitpipe
         ("when: {gaitp: {}}", "Did you mean 'gaitpt'"),
         ("when: {cuda: {schedule: {minute: 3}}}", "Did you mean 'minutes'"),
         ("extend: default", "Did you mean 'extends'"),
+        ("extends:", "name or file"),
         ("extends: r.yaml", "extends itself"),
         ("extends: nothing", "neither a file nor one of: default"),
         ("seed: [", "not valid YAML"),

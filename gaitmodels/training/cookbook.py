@@ -51,10 +51,12 @@ def _chain(name: str, folder: Path, depth: int) -> Iterator[Values]:
     else:
         raise CallError(f"The recipe {name} is neither a file nor one of: {', '.join(names())}.")
     values = _read(source, name)
-    if (base := values.pop("extends", None)) is not None:
+    if "extends" in values:
+        if not isinstance(base := values.pop("extends"), str):
+            raise CallError(f"{name}: extends must be a recipe's name or file, not {base!r}.")
         if not depth:
             raise CallError(f"The recipe {name} extends itself.")
-        yield from _chain(str(base), folder, depth - 1)
+        yield from _chain(base, folder, depth - 1)
     yield values
 
 
