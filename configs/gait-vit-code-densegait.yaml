@@ -2,7 +2,7 @@
 extends: gait-vit-text-densegait
 encoder:
   normalising: {by: torso}
-loss: {temperature: 0.03, projection: 64, projection_gelu: true}
+loss: {temperature: 0.01, projection: 64, projection_gelu: true}
 optimiser: {kind: adamw, weight_decay: 0.01, clip: 1.5}
 when:
   vit:
