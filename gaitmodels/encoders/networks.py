@@ -66,7 +66,9 @@ class Looped(nn.Module):
 
     def forward(self, poses: Tensor, present: Tensor) -> Tensor:
         values = self.standardise(poses.flatten(2)) if self.standardise else poses.flatten(2)
-        seen = present.long().cumsum(1)
-        wanted = (torch.ones_like(seen).cumsum(1) - 1) % seen[:, -1:].clamp(min=1)
-        source = (seen[:, None, :-1] <= wanted[..., None]).sum(2)
+        seen = present.float().cumsum(1)
+        middles, count = torch.ones_like(seen).cumsum(1) - 0.5, seen[:, -1:].clamp(min=1)
+        # Half way between whole numbers, because OpenVINO's 50 % 50 is sometimes 50.
+        wanted = middles - (middles / count).floor() * count
+        source = (seen[:, None, :-1] < wanted[..., None]).sum(2)
         return self.body(values.gather(1, source[..., None].expand_as(values)).unflatten(2, (len(JOINTS), 3)))
