@@ -3,7 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
@@ -49,17 +49,18 @@ def exports(source: Path | str, name: str, out: Path | str, *, force: bool = Fal
     if name not in ONE_FILE and out.exists() and not out.is_dir():
         raise CallError(f"{out} is a file, and {name} fills a folder. Give another --out.")
     if not source.is_dir():
-        yield _export(source, _clip(Path(source.name)), name, out, force, alone=True)
+        yield _export(source, _clip(Path(source.name)), name, out, force, set(), alone=True)
         return
     found = find(source, [SKELETON_SUFFIX])
     if found[0][0] == source:
         raise GaitpipeError(f"{source} holds no skeleton files. `gaitpipe extract` makes them.")
     # `a.mp4` beside `a.avi` keeps its extension.
     uses = Counter(str(_clip(below)).casefold() for _, below in found)
+    taken: set[Path] = set()
     for path, below in found:
         clip = _clip(below) if uses[str(_clip(below)).casefold()] == 1 else below.with_suffix("")
         try:
-            yield _export(path, clip, name, out, force, alone=False)
+            yield _export(path, clip, name, out, force, taken, alone=False)
         except (GaitpipeError, OSError) as error:
             yield Export(str(path), "failed", message=describe(error))
 
@@ -75,8 +76,11 @@ def _clip(path: Path) -> Path:
     return video.with_suffix("") if video.suffix.lower() in VIDEO_SUFFIXES else video
 
 
-def _export(path: Path, clip: Path, name: str, out: Path, force: bool, *, alone: bool) -> Export:
-    """`clip` is its name, with its subfolders. `alone` says that the user gave this file, and not its folder."""
+def _export(path: Path, clip: Path, name: str, out: Path, force: bool, taken: set[Path], *, alone: bool) -> Export:
+    """`clip` is its name, with its subfolders. `alone` says that the user gave this file, and not its folder.
+
+    `taken` gathers the places in a tree that this call has filled.
+    """
     skeletons, message = native.load(path), None
     if name in ONE_FILE:
         write, suffix = ONE_FILE[name]
@@ -87,6 +91,12 @@ def _export(path: Path, clip: Path, name: str, out: Path, force: bool, *, alone:
         walk = "-".join(clip.parts[1:]) or clip.name
         subjects, message = _subjects(skeletons, clip.parts[0] if clip.parent.name else None, walk)
         files = {out / file: data for file, data in opengait.write(skeletons, walk, subjects)}
+        if not taken.isdisjoint(files):  # another walk has the same labels
+            labels = {**skeletons.labels, "condition": f"{skeletons.labels.get('condition', '')}-{walk}"}
+            files = {
+                out / file: data for file, data in opengait.write(replace(skeletons, labels=labels), walk, subjects)
+            }
+        taken.update(files)
     # A file that is there already is skipped, so running again finishes an export that was stopped.
     needed = [file for file, data in files.items() if _needed(file, data, force)]
     with ThreadPoolExecutor() as pool:  # each file waits for the disk

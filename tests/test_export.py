@@ -154,3 +154,12 @@ def test_an_export_replaces_nothing_unasked(name, track):
         assert run("--force", status=2) == before
     gaitpipe("export", "a.mp4.npz", "--format", name, "--out", "a.mp4.npz", "--force", status=2)
     assert len(native.load("a.mp4.npz").tracks[0].frames) == 10
+
+
+def test_walks_with_the_same_labels_both_reach_a_tree():
+    for seed in (1, 2):
+        walk = replace(ideal(ideal_track(seed=seed)), labels={"subject": "ann", "condition": "nm", "view": "090"})
+        native.save(walk, f"walks/ann/{seed}.npz")
+    for _ in range(2):
+        gaitpipe("export", "walks", "--format", "opengait", "--out", "tree")
+    assert sorted(file.parts[2] for file in Path("tree").rglob("*.pkl")) == ["nm", "nm-2"]

@@ -41,7 +41,7 @@ def fitted(trainer: Trainer, validation_clips: int, memory: Path | None = None) 
     left = max(seconds - cameras * people * person - (checks + 2) * check, seconds / 2)
     return replace(
         recipe,
-        schedule=replace(recipe.schedule, steps=max(int(left / step), 1)),
+        schedule=replace(recipe.schedule, steps=max(int(left / step) - 1, 1)),
         validation=replace(recipe.validation, checks=checks),
         trial=replace(size, cameras=cameras, people=people),
     )
@@ -52,7 +52,7 @@ def _measure(trainer: Trainer) -> list[float]:
     state, recipe = trainer.state(), trainer.recipe
     times: list[float] = []
     with torch.random.fork_rng([]):
-        while len(times) < 3 or sum(times[1:]) < TIMING:  # the first one warms up, or compiles
+        while len(times) < 2 or sum(times[1:]) < TIMING:  # the first one warms up, or compiles
             start = time.perf_counter()
             result = trainer.backward(trainer.batches(0), 0)
             trainer.update(0)

@@ -57,7 +57,7 @@ class Decoder(nn.Module):
 
     def forward(self, maps: Tensor) -> Tensor:
         peak, index = maps.flatten(2).max(2)
-        y = torch.div(index, self.width, rounding_mode="floor")
+        y = row_of(index, self.width)
         x = index - y * self.width
         udp = self.decoding.startswith("udp")
         if self.decoding == "plain":
@@ -120,3 +120,8 @@ def _blur(cells: int, *, narrow: bool) -> Tensor:
     padded = np.pad(np.eye(cells), ((BLUR_RADIUS, BLUR_RADIUS), (0, 0)), "symmetric" if narrow else "constant")
     windows = np.lib.stride_tricks.sliding_window_view(padded, len(kernel), axis=0)
     return torch.tensor(windows @ (kernel / kernel.sum()), dtype=torch.float32)
+
+
+def row_of(index: Tensor, width: int) -> Tensor:
+    """`index // width`. OpenVINO divides inexactly, so that a whole quotient can fall just short."""
+    return ((index.float() + 0.5) / width).floor().long()

@@ -21,7 +21,7 @@ MAX_WIDTH = 4 * HEIGHT
 STRIDE = 8
 PADDING = 128
 #: Raise this when `openpose_network` changes, so that converted networks are made again.
-LAYERS = 1
+LAYERS = 2
 
 PARTS = 18
 #: The part of each COCO-17 joint.

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from pipeline.pose.heatmaps import row_of
 from pipeline.pose.openpose import LIMBS, PARTS, STRIDE
 
 CANDIDATES = 100  # of each part in a frame
@@ -121,7 +122,7 @@ class Limbs(nn.Module):
             """Where in its pixel the parabola through three neighbours has its top."""
             return ((after - before) / (2 * best - before - after).clamp(min=1e-9) / 2 + 0.5).clamp(0, 1)
 
-        y = torch.div(index, maps.shape[3], rounding_mode="floor")
+        y = row_of(index, maps.shape[3])
         x = index - y * maps.shape[3]
         height = at(maps).clamp(min=1e-3) * (best > MIN_PEAK)
         return torch.stack([x + between(at(west), at(east)), y + between(at(north), at(south)), height], 3)

@@ -14,7 +14,7 @@ from pipeline.pose.choice import Choice
 from pipeline.pose.windows import View, Windows
 
 #: Raise this when `heatmaps` changes, so that converted networks are made again.
-LAYERS = 1
+LAYERS = 2
 
 
 @dataclass(frozen=True)
