@@ -1,4 +1,4 @@
-"""Processes that train one encoder together, as `torchrun` and Accelerate start them. One alone needs none of this."""
+"""Processes that train one encoder together, as `torchrun` starts them. One alone needs none of this."""
 
 import os
 from collections.abc import Iterator, Sequence
