@@ -4,18 +4,14 @@ from collections import Counter
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
-from functools import cache
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from gaitmodels.errors import CallError, GaitpipeError, describe
-from gaitmodels.files import atomic
+from gaitmodels.files import write
 from gaitmodels.formats import coco, mot, native, opengait, openpose, table
 from gaitmodels.formats.native import Skeletons
 from pipeline.inputs import SKELETON_SUFFIX, VIDEO_SUFFIXES, find
-
-if TYPE_CHECKING:
-    from pipeline.embed import Embedder
 
 #: The formats that make one file of a skeleton file, with that file's suffix. The others fill a folder.
 ONE_FILE: dict[str, tuple[Callable[[Skeletons], bytes], str]] = {
@@ -83,8 +79,8 @@ def _export(path: Path, clip: Path, name: str, out: Path, force: bool, taken: se
     """
     skeletons, message = native.load(path), None
     if name in ONE_FILE:
-        write, suffix = ONE_FILE[name]
-        files = {out if alone else out / f"{clip}{suffix}": write(skeletons)}
+        encode, suffix = ONE_FILE[name]
+        files = {out if alone else out / f"{clip}{suffix}": encode(skeletons)}
     elif name == "openpose":
         files = {out / clip.parent / file: data for file, data in openpose.write(skeletons, clip.name)}
     else:
@@ -100,13 +96,8 @@ def _export(path: Path, clip: Path, name: str, out: Path, force: bool, taken: se
     # A file that is there already is skipped, so running again finishes an export that was stopped.
     needed = [file for file, data in files.items() if _needed(file, data, force)]
     with ThreadPoolExecutor() as pool:  # each file waits for the disk
-        list(pool.map(_write, needed, map(files.get, needed)))
+        list(pool.map(write, needed, map(files.get, needed)))
     return Export(str(path), "ok", len(files), message if skeletons.tracks else "nobody is in it")
-
-
-def _write(file: Path, data: bytes) -> None:
-    with atomic(file) as temporary:
-        temporary.write_bytes(data)
 
 
 def _needed(file: Path, data: bytes, force: bool) -> bool:
@@ -133,22 +124,12 @@ def _subjects(skeletons: Skeletons, folder: str | None, walk: str) -> tuple[dict
     subjects = {track.id: f"{prefix}-{track.id}" for track in skeletons.tracks}
     if subject is None:
         return subjects, "it lies in no person's subfolder of what was given, so each track is an unnamed subject"
-    named = list(skeletons.tracks)
-    if len(named) > 1:
-        from pipeline.walker import NoClearWalker, clear_walker
+    from pipeline.walker import NoClearWalker, own_tracks
 
-        try:
-            named = clear_walker(skeletons.tracks, _embedder().clean(skeletons), _embedder())
-        except NoClearWalker:
-            named = []
+    try:
+        named = own_tracks(skeletons)
+    except NoClearWalker:
+        named = []
     others = len(subjects) - len(named)
     message = f"{others} of its {len(subjects)} tracks may not be {subject}, and are under {prefix}-<track>"
     return subjects | {track.id: subject for track in named}, message if others else None
-
-
-@cache
-def _embedder() -> "Embedder":
-    from gaitmodels.encoders.bundle import Bundle
-    from pipeline.embed import Embedder
-
-    return Embedder(Bundle.load())

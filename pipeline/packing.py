@@ -8,7 +8,7 @@ import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import suppress
-from functools import cache, partial
+from functools import partial
 from pathlib import Path
 
 from tqdm import tqdm
@@ -16,16 +16,13 @@ from tqdm import tqdm
 from gaitmodels.data import store
 from gaitmodels.data.clean import Cleaning, clean
 from gaitmodels.data.store import Entry, Source, Store
-from gaitmodels.encoders.bundle import Bundle
 from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.files import atomic
 from gaitmodels.formats import native
-from gaitmodels.skeleton import Track
-from pipeline.embed import Embedder
 from pipeline.gallery import clean_name, fingerprint
 from pipeline.inputs import SKELETON_SUFFIX, find, is_skeleton_file
 from pipeline.pose.choice import is_name
-from pipeline.walker import NoClearWalker, clear_walker
+from pipeline.walker import NoClearWalker, own_tracks
 
 SKELETONS = Path("skeletons")
 #: A folder this large keeps its store, in a hidden file of its own. A smaller one is packed anew in seconds.
@@ -110,21 +107,13 @@ def _read(folder: Path, cleaning: Cleaning, labelled: bool, file: Path) -> Entry
         skeletons = native.load(folder / file)
     except GaitpipeError as error:
         return Source(str(file), left_out=[str(error)], failed=True), {}
-    tracks: Sequence[Track] = skeletons.tracks
     source = partial(Source, str(file), skeletons.pose, person, skeletons.labels.get("condition", ""))
-    if not tracks:
+    if not skeletons.tracks:
         return source(["nobody was found"]), {}
-    if labelled and len(tracks) > 1:
-        try:
-            tracks = clear_walker(tracks, _judge().clean(skeletons), _judge())
-        except NoClearWalker as error:
-            return source([str(error).partition(". ")[0]]), {}
+    try:
+        tracks = own_tracks(skeletons) if labelled else skeletons.tracks
+    except NoClearWalker as error:
+        return source([str(error).partition(". ")[0]]), {}
     walks = {(track.id, int(fingerprint(track)[:15], 16)): clean(track, skeletons.size, cleaning) for track in tracks}
     usable = {key: walk.stretches for key, walk in walks.items() if walk.stretches}
     return source([walk.reason for walk in walks.values() if walk.reason]), usable
-
-
-@cache
-def _judge() -> Embedder:
-    """Whose a clip is does not depend on the recipe."""
-    return Embedder(Bundle.load())

@@ -124,7 +124,6 @@ def _begin(
         raise CallError("This recipe trains on simulated people alone. Drop --data, or choose another recipe.")
     run = training.begin(run, recipe, start, data, device, call, cache_folder() / "speeds")
     schedule = run.recipe.schedule
-    timed = "minutes" in call or not (recipe.schedule.steps or recipe.schedule.epochs)
     log.info(
         "Training %s from %s on %s, into %s: %s steps%s.",
         recipe.encoder.model,
@@ -132,7 +131,7 @@ def _begin(
         device.type + f" in {ranks.count()} processes" * (ranks.count() > 1),
         run.folder,
         f"{schedule.steps:,}",
-        f", for a budget of {schedule.minutes:g} minutes. --minutes sets it" * timed,
+        f", for a budget of {schedule.minutes:g} minutes. --minutes sets it" * training.timed(recipe, call),
     )
     return run, data
 

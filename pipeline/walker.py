@@ -1,12 +1,15 @@
 """Decides which tracks of an enrolment clip are its one clear walker."""
 
 from collections.abc import Sequence
+from functools import cache
 from itertools import chain, pairwise
 
 import numpy as np
 
 from gaitmodels.data.clean import Walk
+from gaitmodels.encoders.bundle import Bundle
 from gaitmodels.errors import GaitpipeError
+from gaitmodels.formats.native import Skeletons
 from gaitmodels.skeleton import Track
 from pipeline.embed import Embedder
 from pipeline.people import centres, sizes
@@ -52,6 +55,18 @@ def clear_walker(tracks: Sequence[Track], walks: Sequence[Walk], embedder: Embed
             if own @ rest < calibration.threshold(1, 1 - share) * np.linalg.norm(own) * np.linalg.norm(rest):
                 raise refuse("its passes seem to be different people")
     return chosen
+
+
+def own_tracks(skeletons: Skeletons) -> Sequence[Track]:
+    """Whose a file is: its only track, or else its clear walker's tracks, as the shipped encoder judges."""
+    if len(skeletons.tracks) < 2:
+        return skeletons.tracks
+    return clear_walker(skeletons.tracks, _shipped().clean(skeletons), _shipped())
+
+
+@cache
+def _shipped() -> Embedder:
+    return Embedder(Bundle.load())
 
 
 def _is_rival(other: Track, size: float, passes: Sequence[Track]) -> bool:

@@ -53,6 +53,11 @@ def make_trainer(recipe: Recipe, data: Data | None, device: torch.device) -> Tra
     return Trainer(Batches(recipe, (data.store, data.split) if data else None, device))
 
 
+def timed(recipe: Recipe, call: dict[str, Any]) -> bool:
+    """Whether minutes set the length. Those of the `call` overrule the recipe's steps and epochs."""
+    return "minutes" in call or not (recipe.schedule.steps or recipe.schedule.epochs)
+
+
 def begin(
     run: Run | None,
     recipe: Recipe,
@@ -64,7 +69,7 @@ def begin(
 ) -> Run:
     """Settle the number of steps, and write the first checkpoint. Without `run`, it makes a folder in `runs/`.
 
-    `call` is kept in the record. If it has minutes, they overrule the recipe's steps and epochs.
+    `call` is kept in the record.
     """
     trainer, record, schedule = make_trainer(recipe, data, device), Record(call), recipe.schedule
     if data:
@@ -77,7 +82,7 @@ def begin(
         schedule = replace(schedule, steps=steps, epochs=epochs) if steps or epochs else schedule
     else:
         trainer.measure()
-    if call.get("minutes") or not (schedule.steps or schedule.epochs):
+    if timed(recipe, call):
         recipe = budget.fitted(trainer, data.examiner.clips(recipe.encoder) if data else 0, speeds)
         schedule = replace(schedule, steps=recipe.schedule.steps)
     elif not schedule.steps and trainer.batches.sampler:

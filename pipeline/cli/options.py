@@ -6,6 +6,7 @@ import click
 
 #: Whether it exists is checked when its turn comes, so that one bad input does not stop the others.
 INPUT = click.Path(path_type=Path, readable=False)
+FOLDER = click.Path(file_okay=False, path_type=Path)
 
 POSES = (
     "blazepose, yolo, vitpose, hrnet, openpose, mmpose:MODEL, another name from `gaitpipe models list`, or NAME:PATH "

@@ -5,11 +5,9 @@ import click
 from pipeline.cli import options
 from pipeline.cli.output import answers_table, count, progress, show, tell
 
-FOLDER = click.Path(file_okay=False, path_type=Path)
-
 
 @click.command()
-@click.option("--out", type=FOLDER, default="demo", show_default=True, help="Where to write the videos.")
+@click.option("--out", type=options.FOLDER, default="demo", show_default=True, help="Where to write the videos.")
 @options.seed
 @options.detector
 def demo(out: Path, seed: int, detector: str | None) -> None:
@@ -33,7 +31,7 @@ def demo(out: Path, seed: int, detector: str | None) -> None:
 
 @click.command()
 @click.option("--people", type=click.IntRange(1, 1_000_000), required=True, metavar="N")
-@click.option("--out", type=FOLDER, required=True, help="A new folder; it gets a subfolder per person.")
+@click.option("--out", type=options.FOLDER, required=True, help="A new folder; it gets a subfolder per person.")
 @click.option(
     "--walks", type=click.IntRange(2, 100), default=4, show_default=True, help="Per person, two to an outfit."
 )

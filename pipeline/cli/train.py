@@ -1,13 +1,11 @@
 import os
 import shlex
-from pathlib import Path
 from typing import Any
 
 import click
 
+from pipeline.cli import options
 from pipeline.cli.output import count, show, table
-
-FOLDER = click.Path(file_okay=False, path_type=Path)
 
 
 @click.command()
@@ -16,9 +14,9 @@ FOLDER = click.Path(file_okay=False, path_type=Path)
     metavar="NAME",
     help="strider, gaitpt, gaitformer, vit, cait, t2t, twins or crossformer.  [default: the recipe's]",
 )
-@click.option("--data", type=FOLDER, help="Skeleton files.  [default: the only folder in skeletons/]")
+@click.option("--data", type=options.FOLDER, help="Skeleton files.  [default: the only folder in skeletons/]")
 @click.option("--recipe", metavar="NAME_OR_FILE", help="A recipe's name, or a YAML file.  [default: default]")
-@click.option("--out", type=FOLDER, help="The run folder.  [default: runs/<model>-<n>]")
+@click.option("--out", type=options.FOLDER, help="The run folder.  [default: runs/<model>-<n>]")
 @click.option("--minutes", type=float, metavar="M", help="The time budget.  [default: 5 on a CPU, 10 on a GPU]")
 @click.option("--init", metavar="RUN", help="Fine-tune this run, or `shipped`.")
 @click.option("--resume", is_flag=True, help="Go on with --out, or with the latest run.")

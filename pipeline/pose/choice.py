@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from gaitmodels.errors import CallError, GaitpipeError
-from gaitmodels.files import atomic, sha256
+from gaitmodels.files import sha256, write
 from pipeline import catalog
 from pipeline.catalog import Model
 from pipeline.weights import cache_folder
@@ -135,8 +135,7 @@ def _remember(stem: str, named: Choice, files: list[Path], text: str) -> Choice:
         if not file.is_file():
             raise CallError(f"{file} is not a file, and {named.model.family} needs it.")
     name = f"{stem}-own-{fingerprint(files)[:8]}"
-    with atomic(_record(name)) as temporary:
-        temporary.write_text(json.dumps({"version": _VERSION, "pose": text}))
+    write(_record(name), json.dumps({"version": _VERSION, "pose": text}).encode())
     return Choice(name, named.model, named.flip, tuple(files))
 
 
