@@ -23,6 +23,12 @@ def pool(embeddings: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.
     return sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12)
 
 
+def earns_a_name(scores: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
+    """(..., people) -> (...): whether the best score reaches the threshold, and no other comes close to it."""
+    best = scores.max(-1)
+    return (best >= threshold) & ((scores > best[..., None] - MARGIN).sum(-1) == 1)
+
+
 @dataclass(frozen=True)
 class Calibration:
     """How high the score of two different people gets, by chance.

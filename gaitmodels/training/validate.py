@@ -13,7 +13,7 @@ from gaitmodels.data.windows import windows
 from gaitmodels.encoders.embed import embed
 from gaitmodels.encoders.encoder import Encoder
 from gaitmodels.encoders.spec import EncoderSpec
-from gaitmodels.evaluation.matching import MARGIN, Calibration, pool
+from gaitmodels.evaluation.matching import Calibration, earns_a_name, pool
 from gaitmodels.formats import native
 from gaitmodels.skeleton import Track
 from gaitmodels.training.split import Split
@@ -65,14 +65,10 @@ class Marks:
         threshold = calibration.threshold(max(len(self.people), 1))
         rows = [(case.person, row) for case, row in zip(self.cases, self.scores, strict=True) if case.probe]
         hits = np.array([self.people[row.argmax()] == person for person, row in rows], bool)
-        named = np.array([_earns_a_name(row, threshold) for _, row in rows], bool)
-        mistaken = [int(_earns_a_name(row, threshold)) for row in self.impostors()]
+        named = np.array([earns_a_name(row, threshold) for _, row in rows], bool)
+        mistaken = [int(earns_a_name(row, threshold)) for row in self.impostors()]
         first, right, wrong = (int(own.sum()) for own in (hits, hits & named, ~hits & named))
         return Score(self.probes, len(self.people), first, right, wrong, len(mistaken), sum(mistaken))
-
-
-def _earns_a_name(scores: np.ndarray, threshold: float) -> bool:
-    return bool(scores.max() >= threshold and (scores > scores.max() - MARGIN).sum() == 1)
 
 
 class Examiner:
