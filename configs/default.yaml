@@ -20,13 +20,13 @@ encoder:
     min_confidence: 0.4
     min_height: 40        # pixels
     walking_only: true
-    min_seconds: 1.2
+    min_seconds: 1
     divide_by: nothing    # or the picture's width or height
   normalising:
     centre: true
     scale: true
     face_right: true
-    by: body              # or torso, or shoulders: both centre on the pelvis
+    by: body              # or path, which keeps the trunk's rise and sway; or torso or shoulders, about the pelvis
     confidence: false     # pass the estimator's confidences on
     standardise: true     # each coordinate, by statistics measured before training
 
@@ -37,6 +37,7 @@ batch:
   balanced: true          # false: people * walks walks, whoever's they are
   oversample: {}          # how often walks count, by the start of their condition label
   simulated: 8            # new people in each step
+  repeats: 1              # how often each batch is trained on
 
 augmentation:             # of real walks, after a random crop; distances are in normalised units
   paces: [0.94, 0.97, 1, 1.03, 1.06]
@@ -54,6 +55,8 @@ simulation:
   variation: 1            # of the gait from day to day
   clothes: 1
   averaging: 0.5          # the share of a body's own proportions that the estimator misses
+  habits: 1               # of real estimators, as learned on drawn walkers
+  convention: 1           # how far from the usual places one estimator puts all its joints
   noise: 1
   swaps: 1
 
@@ -113,8 +116,10 @@ when:                     # sections for one model or device, applied in this or
     encoder: {options: {dropout: 0}}
   strider:
     init: shipped
+    encoder: {normalising: {by: path}}
     batch: {people: 12, simulated: 48}
-    optimiser: {learning_rate: 0.004}
+    loss: {traits: 30}
+    optimiser: {learning_rate: 0.003}
     trial: {cameras: 60, people: 30}
   cuda:
     batch: {people: 16, simulated: 64}

@@ -1,5 +1,8 @@
 # The encoder that ships with gaitpipe.
-batch: {people: 0, simulated: 64}
-optimiser: {learning_rate: 0.004}
-schedule: {steps: 10000, warmup: 0.03}
+encoder:
+  normalising: {by: path}
+batch: {people: 0, simulated: 64, repeats: 2}
+loss: {traits: 30}
+optimiser: {learning_rate: 0.003}
+schedule: {steps: 20000, warmup: 0.02}
 trial: {cameras: 120, people: 30, poses: [blazepose, simulated]}

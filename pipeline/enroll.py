@@ -85,7 +85,7 @@ def enrolments(
             if clip.name:
                 skeletons, file = read(clip.path, clip.relative)
                 chosen = tuple(_choose(skeletons, tracks, embedder))
-                added = store.add(clip.name, replace(skeletons, tracks=chosen), embedder, file)
+                added = store.add(clip.name, replace(skeletons, tracks=chosen), embedder, file or clip.path)
                 message = "; ".join(remarks(skeletons)) or None
                 result = replace(result, status="ok" if added else "duplicate", walks=added, message=message)
         except GalleryError:

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import math
 import sqlite3
 import unicodedata
 from collections.abc import Iterator
@@ -15,16 +16,19 @@ import numpy as np
 
 from gaitmodels.encoders.bundle import Bundle
 from gaitmodels.errors import CallError, GaitpipeError
-from gaitmodels.evaluation.matching import pool
+from gaitmodels.evaluation.calibration import Calibration
+from gaitmodels.evaluation.matching import Matcher
 from gaitmodels.formats import native
 from gaitmodels.formats.native import Skeletons
 from gaitmodels.skeleton import Track
 from pipeline.embed import Embedder
+from pipeline.inputs import is_skeleton_file
 
 VERSION = 1
 APPLICATION_ID = int.from_bytes(b"gait")
 DEFAULT_PATH = Path("gallery.db")
 MAX_NAME = 200
+ENOUGH_SECONDS = 10  # of walking, for a person; docs/accuracy.md shows what more of it gains
 
 # The skeletons have a table of their own, so that a search does not read past them.
 _SCHEMA = (
@@ -41,6 +45,10 @@ _SCHEMA = (
 )
 
 
+#: The clip that a walk came from, as JSON. Where that is unknown, the walk counts as a clip of its own.
+_SOURCE = """coalesce((SELECT min(file) FROM sources WHERE walk = walks.id), '"walk ' || walks.id || '"')"""
+
+
 class GalleryError(GaitpipeError):
     """The gallery itself cannot be used, so there is no point in going on to the next clip."""
 
@@ -51,9 +59,13 @@ class OtherOwner(GaitpipeError):
 
 @dataclass(frozen=True)
 class Person:
+    """The fields are the keys of `gallery list --json`."""
+
     name: str
     walks: int
     seconds: float  # of usable walking
+    clips: int
+    needs: str | None  # what to add; None where there is enough
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,8 +74,14 @@ class Index:
 
     pose: str
     encoder: Bundle
-    names: list[str]
-    templates: np.ndarray  # (people, D) each person's mean embedding
+    names: list[str]  # of the matcher's people
+    matcher: Matcher
+    walks: np.ndarray  # the id of each of the matcher's walks; later ones are higher
+    sources: list[str]  # the clip that each came from, if asked for
+
+    @property
+    def calibration(self) -> Calibration:
+        return self.encoder.calibration.for_pose(self.pose)
 
 
 class Gallery:
@@ -81,27 +99,35 @@ class Gallery:
             return _setup(db)
 
     def people(self) -> list[Person]:
-        query = "SELECT name, count(*), sum(seconds) FROM people JOIN walks ON person = people.id GROUP BY name"
+        query = f"SELECT name, count(*), sum(seconds), count(DISTINCT {_SOURCE}) FROM people"
         with self._transaction() as db:
-            return [Person(*row) for row in db.execute(query + " ORDER BY name")]
+            rows = db.execute(query + " JOIN walks ON person = people.id GROUP BY name ORDER BY name")
+            return [Person(name, walks, seconds, clips, _needs(seconds, clips)) for name, walks, seconds, clips in rows]
 
-    def index(self) -> Index:
+    def latest(self) -> int:
+        """The id of the walk that was enrolled last, or 0."""
+        if not self.exists():
+            return 0
+        with self._transaction() as db:
+            return db.execute("SELECT max(id) FROM walks").fetchone()[0] or 0
+
+    def index(self, *, sources: bool = False) -> Index:
         with self._transaction() as db:
             pose, encoder = _setup(db)
             names = dict(db.execute("SELECT id, name FROM people"))
-            query = "SELECT person, seconds, embedding FROM walks WHERE embedding NOT NULL ORDER BY person"
-            if not (rows := db.execute(query).fetchall()):
+            query = f"SELECT id, person, seconds, embedding, {_SOURCE if sources else 'NULL'} FROM walks"
+            if not (rows := db.execute(query + " WHERE embedding NOT NULL").fetchall()):
                 raise GalleryError(f"{self.path} has nobody in it. Enrol people with `gaitpipe enroll`.")
-        owners, seconds, blobs = zip(*rows, strict=True)
+        walks, owners, seconds, blobs, files = zip(*rows, strict=True)
         embeddings = np.frombuffer(b"".join(blobs), "<f4").reshape(len(rows), -1)
-        # The square root: a long walk says more than a short one, but it is still one day in one outfit.
-        templates = pool(embeddings, np.array(owners), np.sqrt(seconds))
-        return Index(pose, encoder, [names[owner] for owner in dict.fromkeys(owners)], templates)
+        matcher = Matcher(embeddings, np.array(owners), np.array(seconds))
+        clips = [json.loads(file) for file in files if file]
+        return Index(pose, encoder, [names[owner] for owner in matcher.people], matcher, np.array(walks), clips)
 
     def add(self, name: str, skeletons: Skeletons, embedder: Embedder, file: Path | None = None) -> int:
         """Store every track as a walk of this person, and return how many were new. Each must be usable.
 
-        `file` is the skeleton file that they came from, which `forget` reports.
+        `file` is the skeleton file that they came from, which `forget` reports, or else their video.
         """
         name, encoder = clean_name(name), embedder.bundle
         walks = embedder.clean(skeletons)
@@ -155,8 +181,8 @@ class Gallery:
         with self._connect() as db:
             db.execute("VACUUM")
 
-    def reindex(self, encoder: Bundle) -> list[Person]:
-        """Embed every walk again with `encoder`, all or nothing. Returns whose walks its cleaning rejects.
+    def reindex(self, encoder: Bundle) -> dict[str, int]:
+        """Embed every walk again with `encoder`, all or nothing. Returns how many walks of whom its cleaning rejects.
 
         Those keep their skeletons, and count again under an encoder that accepts them.
         """
@@ -168,8 +194,8 @@ class Gallery:
                 db.execute("UPDATE walks SET seconds = ?, embedding = ? WHERE id = ?", (walk.seconds, blob, walk_id))
             setup = (json.dumps(encoder.name), encoder.sha256, encoder.data)
             db.execute("UPDATE setup SET encoder_name = ?, encoder_sha256 = ?, encoder = ?", setup)
-            query = "SELECT name, count(*), 0 FROM walks JOIN people ON person = people.id WHERE embedding IS NULL"
-            return [Person(*row) for row in db.execute(query + " GROUP BY name")]
+            query = "SELECT name, count(*) FROM walks JOIN people ON person = people.id WHERE embedding IS NULL"
+            return dict(db.execute(query + " GROUP BY name"))
 
     def _person(self, db: sqlite3.Connection, name: str) -> int:
         name = clean_name(name)
@@ -226,6 +252,11 @@ def fingerprint(track: Track) -> str:
     return hashlib.sha256(track.keypoints.astype("<f4").tobytes()).hexdigest()
 
 
+def _needs(seconds: float, clips: int) -> str | None:
+    more = [f"{math.ceil(ENOUGH_SECONDS - seconds)} s more of walking"] if seconds < ENOUGH_SECONDS else []
+    return ", and ".join(more + ["a clip from another day"] * (clips < 2)) or None
+
+
 def _setup(db: sqlite3.Connection) -> tuple[str, Bundle]:
     pose, name, digest, data = db.execute("SELECT * FROM setup").fetchone()
     if hashlib.sha256(data).hexdigest() != digest:
@@ -239,6 +270,6 @@ def _blob(embedding: np.ndarray) -> bytes:
 
 def _holds(path: Path, fingerprints: set[str]) -> bool:
     try:
-        return any(fingerprint(track) in fingerprints for track in native.load(path).tracks)
+        return is_skeleton_file(path) and any(fingerprint(track) in fingerprints for track in native.load(path).tracks)
     except GaitpipeError:
         return False

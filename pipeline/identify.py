@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from gaitmodels.evaluation.matching import MARGIN
+from gaitmodels.evaluation.calibration import FALSE_MATCH_RATE, check_rate
+from gaitmodels.evaluation.matching import MARGIN, earns_a_name
 from gaitmodels.formats.native import Skeletons
 from gaitmodels.skeleton import Track
 from pipeline.clips import ClipReader
@@ -39,25 +40,29 @@ class Identification:
 
 
 class Identifier:
-    """Holds the gallery and the models, so make one and call it on many clips."""
+    """Holds the gallery and the models, so make one and call it on many clips.
+
+    `false_match_rate` is the share of strangers' tracks that may be given a name.
+    """
 
     def __init__(
         self,
         gallery: Path | str = DEFAULT_PATH,
         *,
+        false_match_rate: float = FALSE_MATCH_RATE,
         detector: Path | str | None = None,
         fps: float | None = None,
         device: str | None = None,
     ) -> None:
+        check_rate(false_match_rate)
         self.index = Gallery(gallery).index()
         self.read = ClipReader(self.index.pose, detector, fps, device)
-        calibration = self.index.encoder.calibration
-        if self.index.pose not in calibration.poses:
+        if self.index.pose not in self.index.calibration.poses:
             log.warning(
                 "With %s poses this encoder's rate of wrong names is unverified, so names are given more strictly.",
                 self.index.pose,
             )
-        self.threshold = calibration.for_pose(self.index.pose).threshold(len(self.index.names))
+        self.threshold = self.index.matcher.threshold(self.index.calibration, false_match_rate)
         self._embedder = Embedder(self.index.encoder)
 
     def __call__(self, clip: Path | str) -> list[Identification]:
@@ -77,19 +82,18 @@ class Identifier:
         return _one_place_at_a_time(answers)
 
     def _search(self, embedding: np.ndarray) -> tuple[Candidate, ...]:
-        scores = self.index.templates @ embedding
+        scores = self.index.matcher(embedding)
         best = np.argpartition(-scores, min(CANDIDATES, len(scores)) - 1)[:CANDIDATES]
         return tuple(
             Candidate(self.index.names[i], round(float(scores[i]), 4)) for i in best[np.argsort(-scores[best])]
         )
 
     def _doubt(self, candidates: tuple[Candidate, ...]) -> str | None:
-        first, *others = candidates
-        if not first.score >= self.threshold:
+        if earns_a_name(np.array([candidate.score for candidate in candidates]), self.threshold):
+            return None
+        if not candidates[0].score >= self.threshold:
             return f"nobody matches well enough; a name needs {self.threshold:.2f}"
-        if others and first.score - others[0].score < MARGIN:
-            return f"{first.name} and {others[0].name} match about equally"
-        return None
+        return f"{candidates[0].name} and {candidates[1].name} match about equally"
 
 
 def identify(clip: Path | str, gallery: Path | str = DEFAULT_PATH, **options: Any) -> list[Identification]:

@@ -9,6 +9,7 @@ import numpy as np
 from gaitmodels.data.clean import Walk
 from gaitmodels.encoders.bundle import Bundle
 from gaitmodels.errors import GaitpipeError
+from gaitmodels.evaluation.matching import alone, unit
 from gaitmodels.formats.native import Skeletons
 from gaitmodels.skeleton import Track
 from pipeline.embed import Embedder
@@ -51,8 +52,7 @@ def clear_walker(tracks: Sequence[Track], walks: Sequence[Walk], embedder: Embed
         groups = [(outfits == outfit, UNLIKE) for outfit in np.unique(outfits)[1:]]
         for rows, share in chain(groups, (([row], ALIKE) for row in range(len(chosen)))):
             own = embeddings[rows].sum(0)
-            rest = total - own
-            if own @ rest < calibration.threshold(1, 1 - share) * np.linalg.norm(own) * np.linalg.norm(rest):
+            if alone(unit(own) @ unit(total - own)) < calibration.threshold(1, 1 - share):
                 raise refuse("its passes seem to be different people")
     return chosen
 

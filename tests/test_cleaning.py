@@ -9,7 +9,7 @@ from hypothesis.extra.numpy import arrays
 from gaitmodels.data.clean import Cleaning, clean, present
 from gaitmodels.data.swaps import repair_swaps
 from gaitmodels.data.windows import windows
-from gaitmodels.skeleton import ANKLES, ARMS, EARS, HIPS, LEFT_WRIST, LEGS, MIRROR, Track
+from gaitmodels.skeleton import ANKLES, ARMS, EARS, HIPS, LEFT_WRIST, LEGS, MIRROR, WRISTS, Track
 from tests.cast import ideal_track
 
 SIZE = (1000, 1000)
@@ -100,6 +100,13 @@ def test_jumping_jacks_and_a_shift_of_the_feet_do_not():
         keypoints = track.keypoints[[0] * 100]
         keypoints[:, ANKLES, 0] += spread[:, None] * (1, -1)
         assert "not walking" in clean(replace(track, keypoints=keypoints), None, Cleaning(min_confidence=0)).reason
+
+
+def test_leaping_along_or_waving_both_arms_does_not():
+    track = ideal_track(seconds=4)
+    leaps = changed(track, lambda k: k[..., 1].__isub__(45 * np.abs(np.sin(4 * track.times, dtype="f"))[:, None]))
+    waves = changed(track, lambda k: k.__setitem__(np.s_[:, WRISTS, 1], k[:, :1, 1] - 30))
+    assert all("not walking" in clean(own, SIZE, Cleaning()).reason for own in (leaps, waves))
 
 
 def test_too_few_frames_a_second():

@@ -8,13 +8,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from gaitmodels.data.clean import Cleaning, clean
-from gaitmodels.data.normalise import Normalise
+from gaitmodels.data.normalise import Normalise, trunk_middle
 from gaitmodels.data.windows import windows
 from gaitmodels.encoders.bundle import Bundle
 from gaitmodels.encoders.embed import embed
 from gaitmodels.encoders.spec import Normalising
 from gaitmodels.errors import GaitpipeError
-from gaitmodels.evaluation.matching import Calibration
 from gaitmodels.skeleton import MIRROR
 from gaitmodels.training.calibrate import finish
 from gaitmodels.training.cookbook import load_recipe
@@ -77,12 +76,16 @@ def test_the_network_beats_itself_at_random_weights():
     assert after > before + 0.15
 
 
-@pytest.mark.parametrize("people", [1, 10, 1000])
-def test_the_threshold_holds_its_rate_at_any_gallery_size(people):
-    rng = np.random.default_rng(0)
-    calibration = Calibration.fit(np.tanh(rng.normal(0.1, 0.2, 500_000)))
-    best = np.tanh(rng.normal(0.1, 0.2, (10_000, people)).max(1))
-    assert (best >= calibration.threshold(people)).mean() == pytest.approx(0.01, abs=0.004)
+def test_the_path_keeps_the_rise_and_fall_and_not_the_travel(clips):
+    poses, present = (own[0] for own in Normalise(Normalising(by="path"))(torch.from_numpy(clips)))
+    surge, rise = trunk_middle(poses[present])[:, :2].T
+    assert 0.004 < rise.std() < 0.02 and surge.abs().max() < 0.03
+
+
+@given(st.floats(-8, 8), st.floats(-2, 2))
+def test_a_steady_pan_does_not_matter(encoder, clips, across, down):
+    moved = clips + np.arange(64, dtype="f")[:, None, None] * np.float32([across, down, 0])
+    np.testing.assert_allclose(encoder.run(moved), encoder.run(clips), atol=3e-3)
 
 
 def test_a_damaged_encoder_is_named():

@@ -13,6 +13,8 @@ import pytest
 
 from gaitmodels.data.clean import Cleaning, clean
 from gaitmodels.formats import native
+from gaitmodels.simulate.dice import Dice
+from gaitmodels.simulate.tracks import as_track
 from gaitmodels.skeleton import LEFT_SHOULDER, LEGS, MIRROR, RIGHT_SHOULDER
 from pipeline.extract import Extractor
 from pipeline.video import Video, write_video
@@ -48,7 +50,7 @@ def test_five_frames_are_too_brief(gallery, ann_frames, start):
     encode("brief.mp4", empty * start + ann_frames[40:45] + empty * 20)
     [row] = rows("identify", "brief.mp4")
     assert row["identity"] is None and row["candidates"] == []
-    assert "too brief" in row["reason"] and "1.2 s" in row["reason"]
+    assert "too brief" in row["reason"] and "1 s of" in row["reason"]
 
 
 def test_someone_standing_gets_no_name(gallery, ann_frames):
@@ -66,6 +68,22 @@ def test_someone_cut_off_at_the_knees_gets_no_name(gallery, ann_frames, hide):
         frames = [np.pad(frame, ((0, 92), (0, 0), (0, 0)), constant_values=110) for frame in frames]
     answers = rows("identify", encode("cut.mp4", frames))
     assert answers and all(row["identity"] is None and "cut off" in row["reason"] for row in answers)
+
+
+def test_acrobats_get_a_reason_and_the_walker_beside_them_is_judged(gallery, shared):
+    answers = rows("identify", shared / "sports2d" / "demo.mp4")
+    assert all(row["reason"] and not row["identity"] for row in answers) and "not walking" in answers[0]["reason"]
+    assert [round(row["start"]) for row in answers if row["candidates"]] == [1]
+
+
+@pytest.mark.parametrize("pace", [0, 4])
+def test_phantoms_get_no_name(gallery, pace):
+    """Skeletons that an estimator draws on a coat stand or a shadow, before a fixed camera or a moving one."""
+    dice, track = Dice(pace), cast.ideal_track(heading=1.2)
+    wobble = dice.log_uniform(1, 12, 40, 1, 1, 1) * (dice.drift(3, 40, 75, 17, 2) + 0.5 * dice.normal(40, 75, 17, 2))
+    joints = track.keypoints[30, :, :2] + wobble.numpy() + np.arange(75)[:, None, None] * np.float32([pace, 0])
+    native.save(cast.ideal(*(as_track(own, 25) for own in joints), pose="blazepose"), "phantoms.npz")
+    assert all(row["reason"] and not row["identity"] for row in rows("identify", "phantoms.npz"))
 
 
 def test_a_third_person_is_unknown(gallery, ann_clip):

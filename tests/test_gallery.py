@@ -94,16 +94,22 @@ def test_two_equal_matches_give_no_name(people):
     assert identifier._doubt((Candidate("ann", 0.99), Candidate("bob", 0.9))) is None
 
 
-def test_a_larger_gallery_asks_for_more(people):
-    before = Identifier().threshold
-    gaitpipe("enroll", "--name", "cat", save("cat.npz", ideal_track("cat")))
-    assert Identifier().threshold > before
+def test_the_false_match_rate_sets_the_threshold(people):
+    clip = save("ann.npz", ideal_track(seed=1))
+    strict, usual, lax = (Identifier(false_match_rate=rate).threshold for rate in (1e-4, 0.01, 0.1))
+    assert strict > usual > lax and Identifier().threshold == usual
+    for typed in ("0.0001", "0.01%", " 1e-4"):
+        told = gaitpipe("identify", clip, "--false-match-rate", typed).stderr
+        assert f"needs {strict:.2f}, for a false match rate of 0.01%" in told
+    for typed in ("1", "0", "-0.01", "nan", "50%", "0,01", "%"):
+        assert "0.0" in gaitpipe("identify", clip, "--false-match-rate", typed, status=2).stderr
 
 
 def test_another_estimator_asks_for_more(people):
-    gaitpipe("enroll", "--name", "ann", save("a.npz", ideal_track(), pose="yolo"), "--gallery", "yolo.db")
-    assert Identifier("yolo.db").threshold > Identifier().threshold
-    assert "unverified" in gaitpipe("identify", "a.npz", "--gallery", "yolo.db").stderr
+    gaitpipe("enroll", "--name", "ann", save("a.npz", ideal_track(), pose="hrnet"), "--gallery", "other.db")
+    gaitpipe("enroll", "--name", "ann", "people/ann", "--gallery", "own.db")
+    assert Identifier("other.db").threshold > Identifier("own.db").threshold
+    assert "unverified" in gaitpipe("identify", "a.npz", "--gallery", "other.db").stderr
 
 
 def test_every_pass_of_the_one_walker_is_enrolled():

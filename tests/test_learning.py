@@ -18,6 +18,7 @@ from gaitmodels.data.augment import Augmentation
 from gaitmodels.encoders.networks import MODELS
 from gaitmodels.simulate.dice import Dice
 from gaitmodels.skeleton import LEFT_WRIST, RIGHT_WRIST
+from gaitmodels.training import batches
 from gaitmodels.training.cookbook import load_recipe
 from gaitmodels.training.losses import supcon, triplet
 from gaitmodels.training.optimise import Muon, rate_share
@@ -131,6 +132,13 @@ def test_batches_are_balanced_oversampled_and_never_hold_what_is_left_out(simula
     assert torch.equal(batch.poses, one.batches(3).poses) and not torch.equal(batch.poses[0], batch.poses[1])
     one.batches.resident = torch.tensor(store.frames)  # as on a GPU
     assert torch.equal(batch.poses, one.batches(3).poses)
+
+
+def test_a_repeated_batch_depends_on_its_step_alone(monkeypatch):
+    monkeypatch.setattr(batches, "ROUND", 2)
+    plain, twice = (trainer(recipe(batch={"people": 0, "repeats": repeats})).batches for repeats in (1, 2))
+    for step, number in ((7, 3), *enumerate((0, 1, 0, 1, 2, 3, 2, 3, 4))):
+        assert torch.equal(twice(step).poses, plain(number).poses)
 
 
 @pytest.mark.parametrize("model", MODELS)

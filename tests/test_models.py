@@ -19,7 +19,7 @@ from gaitmodels.encoders.gaitpt import LIMBS, PAIRINGS, GaitPT
 from gaitmodels.encoders.networks import PAPERS, Looped
 from gaitmodels.encoders.spec import EncoderSpec, Normalising
 from gaitmodels.errors import CallError
-from gaitmodels.evaluation.matching import Calibration
+from gaitmodels.evaluation.calibration import Calibration
 from gaitmodels.skeleton import BONES, HIPS, SHOULDERS
 from pipeline.embed import Embedder
 from tests.cast import ideal, ideal_track
@@ -254,7 +254,7 @@ def test_each_model_converts_for_a_gallery(model, tmp_path, monkeypatch):
     monkeypatch.setenv("GAITPIPE_CACHE", str(tmp_path))
     upsampling = {"vit": "deconv", "cait": "deconv-2d", "t2t": "linear-flat"}.get(model)
     options = {**SMALL[model], **({"upsampling": upsampling} if upsampling else {})}
-    packed = Bundle.pack(Encoder(EncoderSpec(model, options, features=0)), Calibration(0, 1), model)
+    packed = Bundle.pack(Encoder(EncoderSpec(model, options, features=0)), Calibration(), model)
     embedder = Embedder(bundle := Bundle.parse(packed.data, model))
     [walk] = embedder.clean(ideal(ideal_track(seconds=2)))
     clip = np.pad(walk.stretches[0], ((0, 64 - len(walk.stretches[0])), (0, 0), (0, 0)))

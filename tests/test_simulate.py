@@ -9,9 +9,10 @@ from gaitmodels.formats import native
 from gaitmodels.simulate.camera import Views, project
 from gaitmodels.simulate.clips import Simulation, training_clips
 from gaitmodels.simulate.dice import Dice
+from gaitmodels.simulate.faults import habitual
 from gaitmodels.simulate.motion import walk
 from gaitmodels.simulate.walkers import Walkers
-from gaitmodels.skeleton import ANKLES, LEFT_ANKLE, LEFT_WRIST, LIMBS, RIGHT_ANKLE
+from gaitmodels.skeleton import ANKLES, HIPS, LEFT_ANKLE, LEFT_WRIST, LIMBS, RIGHT_ANKLE, body_height
 from pipeline.video import Video
 from tests.cast import gaitpipe, rows
 
@@ -51,11 +52,27 @@ def test_the_camera_sees_the_right_side_of_someone_walking_right(motion):
     assert seen[:, RIGHT_ANKLE, 2].mean() < seen[:, LEFT_ANKLE, 2].mean() and seen[0, 0, 1] < 0 < seen[0, -1, 1]
 
 
+def test_the_pelvis_surges_twice_a_stride(motion):
+    surge, stride = motion.joints[:, :, HIPS, 0].mean(2), motion.joints[:, :, ANKLES, 0].diff()[..., 0]
+    beats = [np.abs(np.fft.rfft(own - own.mean(1, keepdim=True), 5000)).argmax(1) for own in (surge, stride)]
+    assert 0.005 < surge.std(1).mean() < 0.02 and np.median(beats[0] / beats[1]) == pytest.approx(2, abs=0.1)
+
+
+def test_an_estimators_habits_are_a_few_hundredths_of_the_height_and_last_through_a_day(motion):
+    views = Views.sample(1, Dice(0))[[0] * 300]
+    seen = project(motion.joints[:150, :60].repeat_interleave(2, 0), torch.ones(300), views, 25)
+    moved = habitual(seen, 2, 25, 1, Dice(0))
+    error = (moved - seen)[..., :2].numpy() / body_height(seen[..., :2].numpy())[..., None, None]
+    assert 0.005 < np.median(np.linalg.norm(error, axis=-1)) < 0.04 and torch.equal(moved[..., 2], seen[..., 2])
+    lasting = (error.mean(1) - error.mean((0, 1))).reshape(300, -1)
+    assert (lasting[::2] * lasting[1::2]).mean() > 0.4 * lasting.var() > (lasting[2::2] * lasting[1:-1:2]).mean()
+
+
 def test_a_seed_fixes_the_clips():
     people = Walkers.sample(8, Dice(0))
     first, again, other = (training_clips(people, 64, Cleaning(), Simulation(), Dice(seed)) for seed in (1, 1, 2))
     assert torch.equal(first, again) and not torch.equal(first, other)
-    assert first.shape == (32, 64, 17, 3) and first.isfinite().all() and first[:, :, 0, 2].sum(1).min() >= 29
+    assert first.shape == (32, 64, 17, 3) and first.isfinite().all() and first[:, :, 0, 2].sum(1).min() >= 24
 
 
 def test_simulate_writes_labelled_people_that_can_be_enrolled():

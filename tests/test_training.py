@@ -17,7 +17,7 @@ from hypothesis import strategies as st
 from gaitmodels.data.clean import Cleaning, clean
 from gaitmodels.data.store import Source, Store
 from gaitmodels.encoders.bundle import Bundle
-from gaitmodels.evaluation.matching import Calibration
+from gaitmodels.evaluation.calibration import Calibration, fit_tail, reach
 from gaitmodels.formats import native
 from gaitmodels.training import calibrate, loop
 from gaitmodels.training.cookbook import load_recipe
@@ -233,13 +233,13 @@ def test_a_split_never_trains_on_what_it_scores(people, seed):
     assert later.strangers == parts.strangers and not set(later.probes) & set(parts.training)
 
 
-@given(*[st.builds(Calibration, st.floats(-1, 1), st.floats(0, 0.5))] * 2, st.integers(1, 1000))
+@given(*[st.builds(Calibration, *[st.tuples(st.floats(-1, 1), st.floats(0, 0.5))] * 2)] * 2, st.integers(1, 1000))
 def test_a_joined_calibration_is_as_strict_as_both(first, second, people):
     assert first.covering(second).threshold(people) >= max(first.threshold(people), second.threshold(people)) - 1e-9
 
 
 def test_without_strangers_the_trained_people_still_raise_the_threshold(data, monkeypatch):
-    lenient = calibrate.Trial(Calibration(-9, 0), 0)
+    lenient = calibrate.Trial(Calibration((-9, 0), (-9, 0)), 0)
     monkeypatch.setattr(calibrate, "finish", lambda *_: lenient)
     quick(recipe(validation={"people": 0, "walks": 0}))
     calibration = Bundle.load("runs/strider-1").calibration
@@ -247,7 +247,7 @@ def test_without_strangers_the_trained_people_still_raise_the_threshold(data, mo
 
 
 def test_an_encoder_that_sees_no_difference_names_nobody():
-    assert Calibration.fit(np.ones(50)).threshold(1) > 1
+    assert reach(fit_tail(np.ones(50)), 0.01) > 1
 
 
 def test_a_large_store_is_built_once_mapped_and_purged_with_a_person(data, monkeypatch):

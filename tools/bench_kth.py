@@ -24,7 +24,9 @@ from gaitmodels.encoders.bundle import Bundle
 from pipeline.cli.output import table
 from pipeline.device import training_device
 from tools import models
+from tools.cases import percent
 
+WORK = models.FOLDER / "kth"
 LEVEL = ("d1", "d3", "d4")  # the scenarios that are seen from the side
 
 
@@ -114,14 +116,16 @@ def answers_to(files: dict[Pass, Path], gallery: Path, enrolled: list[str]) -> I
 
 def share(answers: list[Answer], holds: Callable[[Answer], bool]) -> str:
     """A percentage, with its 95% interval from resampling people."""
-    people = sorted({answer.person for answer in answers})
-    if not people:
-        return "-"
-    counts = np.array([np.sum([(holds(a), 1) for a in answers if a.person == person], 0) for person in people])
-    samples = counts[np.random.default_rng(0).integers(len(people), size=(5000, len(people)))].sum(1)
-    low, high = 100 * np.quantile(samples[:, 0] / samples[:, 1], (0.025, 0.975))
-    hits, total = counts.sum(0)
-    return f"{100 * hits / total:.1f} ({low:.0f}-{high:.0f}) of {total:.0f}"
+    return f"{percent(list(map(holds, answers)), [answer.person for answer in answers], 1)} of {len(answers)}"
+
+
+def extracted(folder: Path, pose: str | None, detector: str | None) -> tuple[list[Pass], Path]:
+    """The passes, and the folder of their skeletons."""
+    passes = cut_passes(folder, WORK / "passes")
+    skeletons = WORK / f"skeletons-{pose or 'default'}-{Path(detector or 'default').name}"
+    options = [f"--{key}={value}" for key, value in (("pose", pose), ("detector", detector)) if value]
+    gaitpipe("extract", WORK / "passes", "--out", skeletons, *options)
+    return passes, skeletons
 
 
 def ablations(work: Path) -> dict[str, str]:
@@ -151,11 +155,7 @@ def ablations(work: Path) -> dict[str, str]:
 @click.option("--parts", is_flag=True, help="Also rank with each part of the shipped encoder alone.")
 def main(folder: Path, pose: str | None, detector: str | None, encoder: str, parts: bool) -> None:
     models.prepare()
-    work = models.FOLDER / "kth"
-    passes = cut_passes(folder, work / "passes")
-    skeletons = work / f"skeletons-{pose or 'default'}-{Path(detector or 'default').name}"
-    options = [f"--{key}={value}" for key, value in (("pose", pose), ("detector", detector)) if value]
-    gaitpipe("extract", work / "passes", "--out", skeletons, *options)
+    passes, skeletons = extracted(folder, pose, detector)
 
     def answers(protocol: str, encoder: str, people: list[str]) -> list[Answer]:
         return [
@@ -168,13 +168,13 @@ def main(folder: Path, pose: str | None, detector: str | None, encoder: str, par
 
     everyone = sorted({one.person for one in passes})
     rows = [("rank-1", *PROTOCOLS)]
-    for name, file in {encoder: encoder, **(ablations(work) if parts else {})}.items():
+    for name, file in {encoder: encoder, **(ablations(WORK) if parts else {})}.items():
         rows.append((name, *(share(answers(p, file, everyone), lambda a: a.first == a.person) for p in PROTOCOLS)))
     click.echo(table(rows) + f"\nChance is {100 / len(everyone):.1f}.\n")
 
     rows = [("half enrolled", "strangers given a name", "enrolled named rightly", "names that are right")]
     middle = len(everyone) // 2
-    for protocol in ("same clip", "across scenarios"):
+    for protocol in PROTOCOLS:
         both = answers(protocol, encoder, everyone[:middle]) + answers(protocol, encoder, everyone[middle:])
         strangers = share([a for a in both if not a.enrolled], lambda a: bool(a.names))
         groups = ([a for a in both if a.enrolled], [a for a in both if a.names])

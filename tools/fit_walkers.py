@@ -71,7 +71,7 @@ def describe(cycle: np.ndarray, seconds: float) -> tuple[np.ndarray, float]:
     pelvis = cycle[:, HIPS].mean(1)
     x, y, z = (cycle[:, SHOULDERS].mean(1) - pelvis).T
     curves["lean"], curves["tilt"] = np.arctan2(x, y), np.arctan2(z, np.hypot(x, y))
-    _, curves["rise"], curves["sway"] = ((pelvis - pelvis.mean(0)) / leg).T
+    curves["surge"], curves["rise"], curves["sway"] = ((pelvis - pelvis.mean(0)) / leg).T
 
     stacked = np.stack([curves[name] for name in layout.CURVES])
     stacked -= (stacked[:, -1:] - stacked[:, :1]) * np.linspace(-0.5, 0.5, stacked.shape[1])  # close the loop

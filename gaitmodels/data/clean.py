@@ -31,7 +31,7 @@ class Cleaning:
     min_confidence: float = 0.4  # of the better shoulder, hip, knee and ankle
     min_height: float = 40.0  # pixels; not applied where the frame size is unknown
     walking_only: bool = True
-    min_seconds: float = 1.2  # of a stretch
+    min_seconds: float = 1.0  # of a stretch: about one stride
     divide_by: Literal["nothing", "width", "height"] = "nothing"  # x and y by this side of the picture
 
     def __post_init__(self) -> None:

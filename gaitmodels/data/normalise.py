@@ -7,6 +7,7 @@ from gaitmodels.encoders.spec import Normalising
 from gaitmodels.skeleton import ANKLES, EARS, HIPS, KNEES, MIRROR, NOSE, SHOULDER_TO_ANKLE, SHOULDERS
 
 FLOOR = 0.1  # of the body's height: the least to divide by, as shoulders have no width from the side
+STEADY = 7  # frames: the deviation of the window that finds the steady path, about half a step
 
 
 def pair(joints: Tensor, kind: list[int]) -> Tensor:
@@ -30,6 +31,11 @@ def mirrored(poses: Tensor, mirror: Tensor) -> Tensor:
     return torch.cat([-swapped[..., :1], swapped[..., 1:]], -1)
 
 
+def trunk_middle(joints: Tensor) -> Tensor:
+    """(..., 17, C) -> (..., C)"""
+    return (pair(joints, SHOULDERS) + pair(joints, HIPS)).mean(-2) / 2
+
+
 def with_neck(poses: Tensor) -> Tensor:
     """(..., 17, C) -> (..., 18, C)"""
     return torch.cat([poses, pair(poses, SHOULDERS).mean(-2, keepdim=True)], -2)
@@ -49,7 +55,8 @@ class Normalise(nn.Module):
         chain = torch.stack([pair(joints, kind) for kind in (SHOULDERS, HIPS, KNEES, ANKLES)], 2)  # (B, T, 4, 2, 2)
         middles = chain.mean(3)
         if self.steps.centre:
-            joints = joints - (middles[:, :, :2] if self.steps.by == "body" else middles[:, :, 1:2]).mean(2, True)
+            centre = trunk_middle(joints) if self.steps.by in ("body", "path") else middles[:, :, 1]
+            joints = joints - (_steady(centre, present) if self.steps.by == "path" else centre)[:, :, None]
         if self.steps.scale:
             joints = joints / self._size(chain, present)[:, :, None]
         poses = torch.cat([joints, clips[..., 2:] if self.steps.confidence else torch.ones_like(clips[..., 2:])], -1)
@@ -64,7 +71,7 @@ class Normalise(nn.Module):
     def _size(self, chain: Tensor, present: Tensor) -> Tensor:
         """(B, T, 1 or 2) what x and y are divided by."""
         height = (lengths(chain[:, :, 1:] - chain[:, :, :-1]).sum(2).mean(2) / SHOULDER_TO_ANKLE).clamp(min=1e-6)
-        if self.steps.by == "body":
+        if self.steps.by in ("body", "path"):
             return _trend(height.log(), present).exp()[..., None]
         torso = (chain[:, :, 0] - chain[:, :, 1]).mean(2)
         if self.steps.by == "torso":
@@ -72,6 +79,17 @@ class Normalise(nn.Module):
         else:
             size = torch.stack([chain[:, :, 0, 0, 0] - chain[:, :, 0, 1, 0], torso[..., 1]], -1).abs()
         return torch.maximum(size, FLOOR * height[..., None])
+
+
+def _steady(places: Tensor, present: Tensor) -> Tensor:
+    """(B, T, 2) -> (B, T, 2): for each frame, the straight line that best fits those near it that are present."""
+    time = torch.ones_like(places[0, :, :1]).cumsum(0)
+    lag = (time.T - time) / STEADY
+    middle = masked_mean(places, present)
+    values = torch.cat([torch.ones_like(places[..., :1]), places - middle], -1) * present[..., None]
+    level, slope, curve = (((-lag.square() / 2).exp() * lag**power) @ values for power in range(3))
+    count, lean, spread = level[..., :1], slope[..., :1], curve[..., :1] + 1e-3
+    return middle + (spread * level[..., 1:] - lean * slope[..., 1:]) / (count * spread - lean.square()).clamp(min=1e-4)
 
 
 def _trend(values: Tensor, present: Tensor) -> Tensor:

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
-from gaitmodels.skeleton import ANKLES, HIPS, LEFT_ANKLE, RIGHT_ANKLE, SHOULDERS, body_height
+from gaitmodels.skeleton import ANKLES, HIPS, LEFT_ANKLE, NOSE, RIGHT_ANKLE, SHOULDERS, WRISTS, body_height
 
 STRIDES_PER_SECOND = np.arange(0.55, 1.4, 0.05)
 EXERCISE = np.arange(0.3, 0.66, 0.05)  # on the spot, these slower rhythms are jumping jacks and the like
@@ -11,6 +11,7 @@ STRIDE, TWO_STRIDES = 1.3, 2.2  # seconds, about
 MIN_SPEED = 0.2  # body heights a second across the picture
 MIN_GROWTH = 0.1  # or this change of size a second, for someone who comes or goes
 MAX_LEAN = np.radians(35)
+MAX_BOUNCE = 0.045  # body heights: the deviation of the hips' height. A brisk walk has about 0.015
 
 
 def walking(joints: np.ndarray, fps: float) -> np.ndarray:
@@ -49,7 +50,17 @@ def walking(joints: np.ndarray, fps: float) -> np.ndarray:
         verdict = close(sliding_window_view(np.pad(verdict, reach, "edge"), 2 * reach + 1), axis=1)
 
     spine = np.diff(joints[:, [SHOULDERS, HIPS, ANKLES]].mean(2), axis=1)  # trunk and legs, pointing down
-    return verdict & (np.abs(np.arctan2(spine[..., 0], spine[..., 1])) < MAX_LEAN).all(1)
+    upright = (np.abs(np.arctan2(spine[..., 0], spine[..., 1])) < MAX_LEAN).all(1)
+    return verdict & upright & ~_leaps(joints, heights, span)
+
+
+def _leaps(joints: np.ndarray, heights: np.ndarray, span: int) -> np.ndarray:
+    """(T,) whether the person jumps or keeps both hands above the head, or does so within a stride."""
+    hips = sliding_window_view(joints[:, HIPS, 1].mean(1), span)
+    curves = np.linalg.qr(np.vander(np.linspace(-1, 1, span), 3)).Q  # a path in perspective bends
+    bounce = (hips - hips @ curves @ curves.T).std(1) / sliding_window_view(heights, span).mean(1)
+    raised = sliding_window_view(joints[:, WRISTS, 1].max(1) < joints[:, NOSE, 1] - 0.05 * heights, span).mean(1)
+    return np.convolve((bounce > MAX_BOUNCE) | (raised > 0.25), np.ones(3 * span))[span:-span] > 0
 
 
 def _rhythm(signal: np.ndarray, span: int, frequencies: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Self
 from gaitmodels.config import parse
 from gaitmodels.encoders.spec import EncoderSpec
 from gaitmodels.errors import CallError, GaitpipeError
-from gaitmodels.evaluation.matching import Calibration
+from gaitmodels.evaluation.calibration import Calibration
 
 if TYPE_CHECKING:
     from gaitmodels.encoders.encoder import Encoder

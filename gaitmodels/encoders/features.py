@@ -8,7 +8,7 @@ import math
 import torch
 from torch import Tensor, nn
 
-from gaitmodels.data.normalise import lengths, masked_mean, pair
+from gaitmodels.data.normalise import lengths, masked_mean, pair, trunk_middle
 from gaitmodels.skeleton import ANKLES, EARS, ELBOWS, HIPS, KNEES, NOSE, SHOULDERS, WRISTS
 
 COUNT = 46
@@ -34,7 +34,7 @@ class Features(nn.Module):
 
     def measure(self, poses: Tensor, present: Tensor) -> Tensor:
         """-> (B, COUNT)"""
-        joints = poses[..., :2]
+        joints = (poses - trunk_middle(poses)[:, :, None])[..., :2]
         kinds = torch.stack([pair(joints, kind) for kind in (SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES, ANKLES)], 2)
         middles = kinds.mean(3)  # (B, T, kind, xy)
         head = torch.stack([joints[:, :, NOSE], pair(joints, EARS).mean(2)], 2)

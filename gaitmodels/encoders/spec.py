@@ -12,6 +12,7 @@ class Normalising:
     """`by` says how to centre and scale.
 
     body       on the middle of the trunk, to a height that may grow or shrink steadily through the clip
+    path       the same, but on the trunk's steady path, which keeps how it rises, sways and surges with each step
     torso      on the pelvis, to each frame's distance from there to the neck
     shoulders  on the pelvis; x to each frame's shoulder width, and y to its torso's height
     """
@@ -19,7 +20,7 @@ class Normalising:
     centre: bool = True
     scale: bool = True
     face_right: bool = True  # mirror those who walk to the left
-    by: Literal["body", "torso", "shoulders"] = "body"
+    by: Literal["body", "path", "torso", "shoulders"] = "body"
     confidence: bool = False  # pass the estimator's confidences on; otherwise each is 1
     standardise: bool = True  # each coordinate, by statistics measured before training; strider always does
 

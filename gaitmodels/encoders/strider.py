@@ -1,6 +1,6 @@
 """The shipped architecture: a temporal transformer that needs no fixed start and no fixed length.
 
-Each frame's head, arms and legs are embedded, pairs of frames become tokens, and the tokens are averaged at the end.
+Each frame's head, arms and legs are embedded, four frames make a token, and the tokens are averaged at the end.
 Left and right limbs are embedded alike and summed, so it does not matter which of them an estimator calls left.
 Position comes from mixing each token with its neighbours, so a walk looks the same wherever its clip begins.
 """
@@ -9,22 +9,23 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gaitmodels.data.normalise import lengths, masked_mean, pair
+from gaitmodels.data.normalise import lengths, masked_mean, pair, trunk_middle
 from gaitmodels.encoders.blocks import Attention, BatchNorm, Block, Standardise, mlp
 from gaitmodels.skeleton import ANKLES, EARS, ELBOWS, EYES, HIPS, KNEES, NOSE, SHOULDERS, WRISTS
 
+STRIDE = 4  # frames to a token
+
 
 class Strider(nn.Module):
-    def __init__(self, *, width: int = 128, depth: int = 3, embedding: int = 128) -> None:
+    def __init__(self, *, width: int = 192, depth: int = 3, embedding: int = 128) -> None:
         super().__init__()
         if width < 8 or width % max(width // 64, 1) or embedding < 2:
             raise ValueError("width must be 8 or more and divide into heads of about 64, and embedding 2 or more")
         part = width // 2
-        self.arm_scale, self.leg_scale, self.trunk_scale = Standardise(12), Standardise(12), Standardise(12)
-        self.arm, self.leg = mlp(12, part, part), mlp(12, part, part)
-        self.trunk = nn.Linear(12, part)
+        self.arm_scale, self.leg_scale, self.trunk_scale = Standardise(12), Standardise(12), Standardise(14)
+        self.arm, self.leg, self.trunk = nn.Linear(12, part), nn.Linear(12, part), nn.Linear(14, part)
         self.embedding = embedding
-        self.tokens = nn.Linear(2 * 3 * part, width)
+        self.tokens = nn.Linear(STRIDE * 3 * part, width)
         self.neighbours = nn.Parameter(0.15 * torch.randn(depth, 5, width))
         self.blocks = nn.ModuleList(
             Block(width, Attention(width, max(width // 64, 1)), 3 * width) for _ in range(depth)
@@ -38,15 +39,18 @@ class Strider(nn.Module):
             scale.fit(values)
 
     def forward(self, poses: Tensor, present: Tensor) -> Tensor:
-        """(B, T, 17, 3) normalised poses and (B, T) presence, T even -> (B, embedding)."""
+        """(B, T, 17, 3) normalised poses and (B, T) presence -> (B, embedding)."""
         arms, legs, trunk = _parts(poses)
-        arms, legs, trunk = self.arm_scale(arms), self.leg_scale(legs), self.trunk_scale(trunk)
-        parts = [self.arm(arms).sum(2), self.leg(legs).sum(2), self.trunk(trunk)]
-        frames = F.gelu(torch.cat(parts, -1)) * present[..., None]
+        arms, legs = F.gelu(self.arm(self.arm_scale(arms))), F.gelu(self.leg(self.leg_scale(legs)))
+        frames = torch.cat([arms.sum(2), legs.sum(2), self.trunk(self.trunk_scale(trunk))], -1)
+        present = present[..., None].to(frames.dtype)
+        spare = (0, 0, 0, -int(poses.shape[1]) % STRIDE)
+        frames, present = (
+            F.pad(own, spare).unflatten(1, (-1, STRIDE)).flatten(2) for own in (frames * present, present)
+        )
 
-        x = self.tokens(frames.unflatten(1, (-1, 2)).flatten(2))  # (B, T / 2, D)
-        present = present.unflatten(1, (-1, 2)).any(2)
-        absent = (present.to(x.dtype) - 1)[:, None, None] * 1e4  # finite, so that an empty clip gives no NaN
+        x, present = self.tokens(frames), present.amax(2)  # (B, T / STRIDE, D)
+        absent = (present - 1)[:, None, None] * 1e4  # finite, so that an empty clip gives no NaN
         for taps, block in zip(self.neighbours, self.blocks, strict=True):
             padded = F.pad(x * present[..., None], (0, 0, 2, 2))
             x = x + sum(tap * padded[:, shift : shift - 4 or None] for shift, tap in enumerate(taps))
@@ -55,11 +59,12 @@ class Strider(nn.Module):
 
 
 def _parts(poses: Tensor) -> tuple[Tensor, Tensor, Tensor]:
-    """(..., 17, 3) -> the arms and the legs as (..., side, 12), and the head and trunk as (..., 12)."""
-    joints = poses[..., :2]
+    """(..., 17, 3) -> the arms and the legs as (..., side, 12), and the head and trunk as (..., 14)."""
+    middle = trunk_middle(poses[..., :2])
+    joints = poses[..., :2] - middle[..., None, :]
     eyes, ears, shoulders, hips = (pair(joints, kind).mean(-2) for kind in (EYES, EARS, SHOULDERS, HIPS))
     nose, spread = joints[..., NOSE, :], (joints[..., EARS[0], :] - joints[..., EARS[1], :]).abs()
-    trunk = torch.cat([nose - ears, eyes - ears, spread, ears - shoulders, shoulders - hips, hips], -1)
+    trunk = torch.cat([nose - ears, eyes - ears, spread, ears - shoulders, shoulders - hips, hips, middle], -1)
     return _limbs(joints, SHOULDERS, ELBOWS, WRISTS), _limbs(joints, HIPS, KNEES, ANKLES), trunk
 
 

@@ -1,26 +1,27 @@
-"""From clip embeddings to scores, and from scores to "good enough to be a name"."""
-
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
-from statistics import NormalDist
+"""From walks' embeddings to scores, and from scores to "good enough to be a name"."""
 
 import numpy as np
 
-#: The share of strangers' tracks that may be given a name.
-FALSE_MATCH_RATE = 0.01
-#: The estimators that the simulator imitates well enough to set a threshold for them.
-SIMULATED_POSES = ("blazepose", "simulated")
-MARGIN = 0.03  # two scores closer than this do not settle which is right
-FEW_SCORES = 1000
+from gaitmodels.evaluation.calibration import FALSE_MATCH_RATE, PRIOR, Calibration, fit_tail, reach
+
+MARGIN = 0.05  # two scores closer than this do not settle which is right
+DOUBT = 0.75  # a direction is damped once people's own walks have scattered along it by about this much, summed
+TELLING = 20  # people: from so many, a gallery's own scores say how alike its strangers are
+SAMPLE = 1000  # of its walks, and of its people
+
+
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True).clip(1e-12)
 
 
 def pool(embeddings: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
     """(N, D) -> (G, D): the weighted mean of each run of equal `groups`, at unit length."""
-    if not len(groups):
-        return embeddings
+    return unit(_sums(embeddings, groups, weights)) if len(groups) else embeddings
+
+
+def _sums(embeddings: np.ndarray, groups: np.ndarray, weights: np.ndarray) -> np.ndarray:
     starts = np.flatnonzero(np.append(True, groups[1:] != groups[:-1]))
-    sums = np.add.reduceat(embeddings * weights[:, None].astype(np.float32), starts)
-    return sums / np.linalg.norm(sums, axis=1, keepdims=True).clip(1e-12)
+    return np.add.reduceat(embeddings * weights[:, None].astype(np.float32), starts)
 
 
 def earns_a_name(scores: np.ndarray, threshold: float | np.ndarray) -> np.ndarray:
@@ -29,39 +30,56 @@ def earns_a_name(scores: np.ndarray, threshold: float | np.ndarray) -> np.ndarra
     return (best >= threshold) & ((scores > best[..., None] - MARGIN).sum(-1) == 1)
 
 
-@dataclass(frozen=True)
-class Calibration:
-    """How high the score of two different people gets, by chance.
+def calibration_of(cosines: np.ndarray, scores: np.ndarray) -> Calibration:
+    """From strangers' cosines to people, and their scores in a gallery of those."""
+    return Calibration(fit_tail(alone(cosines)), fit_tail(scores))
 
-    The scores' inverse hyperbolic tangent has a nearly normal upper tail, which two numbers describe.
+
+def alone(cosines: np.ndarray) -> np.ndarray:
+    """The scores of walks with these cosines to the only walk of a gallery."""
+    along = cosines * PRIOR / (1 + PRIOR)
+    return along / np.sqrt((1 - cosines**2).clip(0) + along**2)
+
+
+class Matcher:
+    """Scores walks against enrolled people, by the cosine to each person's mean walk.
+
+    First it damps what the gallery shows to say little of who walks: the direction that all its people share, which
+    is the camera's doing and the estimator's, and those in which one person's own walks differ.
     """
 
-    centre: float
-    spread: float
-    poses: Sequence[str] = SIMULATED_POSES  # the estimators that it is known to suit
+    def __init__(self, walks: np.ndarray, owners: np.ndarray, seconds: np.ndarray) -> None:
+        """(W, D) unit embeddings, at least one, with whose each is and how long. `people` are the owners, sorted."""
+        self.walks, self.owners, self.seconds = walks, owners, seconds
+        self.people, places = np.unique(owners, return_inverse=True)
+        # The square root: a long walk says more than a short one, but it is still one day in one outfit.
+        order, weights = np.argsort(places, kind="stable"), np.sqrt(seconds)
+        means = _sums(walks[order], places[order], (weights / np.bincount(places, weights)[places])[order])
+        self.templates = unit(means)
 
-    @classmethod
-    def fit(cls, impostors: np.ndarray) -> "Calibration":
-        """From the top 5% of the scores, as far into the tail as there are ten of them; of few scores, from all."""
-        values = np.arctanh(impostors.astype(float).clip(-0.9999, 0.9999))
-        if len(values) < FEW_SCORES:
-            return cls(float(values.mean()), float(values.std()))
-        rates = np.geomspace(0.05, 10 / len(values), 12)
-        spread, centre = np.polyfit([-NormalDist().inv_cdf(rate) for rate in rates], np.quantile(values, 1 - rates), 1)
-        return cls(float(centre), float(spread))
+        shared = unit(self.templates.sum(0))
+        damping = np.eye(len(shared)) - len(self) / (len(self) + PRIOR) * np.outer(shared, shared)
+        deviations = walks - means[places]
+        values, vectors = np.linalg.eigh(damping @ (deviations.T @ deviations) @ damping)
+        self._map = (damping @ vectors / np.sqrt(1 + values / (DOUBT + 2 * values.mean()))).astype(np.float32)
+        self._mapped = unit(self.templates @ self._map)
 
-    def covering(self, other: "Calibration") -> "Calibration":
-        """At least as strict as both, for galleries of 1 to 1,000 people."""
-        places = [-NormalDist().inv_cdf(FALSE_MATCH_RATE / people) for people in (1, 1000)]
-        low, high = (max(one.centre + one.spread * place for one in (self, other)) for place in places)
-        spread = (high - low) / (places[1] - places[0])
-        return replace(self, centre=low - spread * places[0], spread=spread)
+    def __len__(self) -> int:
+        return len(self.people)
 
-    def for_pose(self, pose: str) -> "Calibration":
-        """Stricter for poses that it is not known to suit. YOLO's make strangers more alike by about this much."""
-        return self if pose in self.poses else replace(self, centre=self.centre + 0.4)
+    def __call__(self, probes: np.ndarray) -> np.ndarray:
+        """(..., D) -> (..., people)"""
+        return unit(probes @ self._map) @ self._mapped.T
 
-    def threshold(self, people: int, rate: float = FALSE_MATCH_RATE) -> float:
-        """The score that a stranger beats with probability `rate`, given `people` chances."""
-        # The margin puts it out of reach for an encoder that gives everybody a score of 1.
-        return float(np.tanh(self.centre - self.spread * NormalDist().inv_cdf(rate / people))) + 2e-4
+    def of(self, kept: np.ndarray) -> "Matcher":
+        """The matcher of only these walks."""
+        return Matcher(self.walks[kept], self.owners[kept], self.seconds[kept])
+
+    def threshold(self, calibration: Calibration, rate: float = FALSE_MATCH_RATE) -> float:
+        """The score that a name needs: the encoder's, or more where the gallery's own people are more alike."""
+        needed = calibration.threshold(len(self), rate)
+        if len(self) < TELLING:
+            return needed
+        walks, people = (np.unique(np.linspace(0, len(own) - 1, SAMPLE).astype(int)) for own in (self.walks, self))
+        scores = unit(self.walks[walks] @ self._map) @ self._mapped[people].T
+        return max(needed, reach(fit_tail(scores[self.owners[walks, None] != self.people[people]]), rate / len(self)))

@@ -24,6 +24,8 @@ class Simulation:
     variation: float = 1.0  # of the gait from day to day
     clothes: float = 1.0
     averaging: float = 0.5  # the share of each body's own proportions that the estimator misses
+    habits: float = 1.0  # of real estimators, as learned on drawn walkers
+    convention: float = 1.0  # how far from the usual places one estimator puts all its joints
     noise: float = 1.0
     swaps: float = 1.0  # the share of clips that may have left and right exchanged
 
@@ -41,11 +43,13 @@ def film(
     """
     everyone = people.averaged(settings.averaging * dice.uniform(0.3, 1.7, 1))
     days = everyone.repeat(settings.days).varied(settings.variation, dice).laden(0.12, dice)
-    shifts = faults.convention(dice) + faults.outfits(len(days), settings.clothes, dice)
+    shifts = faults.convention(settings.convention, dice) + faults.outfits(len(days), settings.clothes, dice)
     walkers = days.repeat(settings.passes).varied(NEXT_PASS, dice)
     motion = walk(walkers, frames, fps, dice)
     joints = motion.joints + shifts.repeat_interleave(settings.passes, 0)
     seen = project(joints, motion.speed, views or Views.sample(len(walkers), dice), fps)
+    if settings.habits:
+        seen = faults.habitual(seen, settings.passes, fps, settings.habits, dice)
     return FOCAL_LENGTH * faults.estimate(seen, fps, settings.noise, settings.swaps, dice)
 
 

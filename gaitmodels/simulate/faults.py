@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from gaitmodels.simulate import habits
 from gaitmodels.simulate.dice import Dice, constant
 from gaitmodels.skeleton import JOINTS, MIRROR
 
@@ -14,7 +15,7 @@ STATURE = 1.7  # metres, for the faults that are applied before the camera
 
 # Joints come in these kinds: the nose alone, then left and right of each other.
 #              nose   eye    ear    shoulder elbow wrist  hip    knee   ankle
-CONVENTION = (0.006, 0.006, 0.006, 0.010, 0.008, 0.010, 0.014, 0.010, 0.008)  # where one estimator puts a joint
+CONVENTION = (0.005, 0.005, 0.005, 0.007, 0.006, 0.007, 0.009, 0.007, 0.006)  # where one estimator puts a joint
 CLOTHES = (0.002, 0.002, 0.003, 0.006, 0.008, 0.007, 0.008, 0.007, 0.005)  # how an outfit shifts it
 SCENE = (0.002, 0.002, 0.002, 0.003, 0.004, 0.004, 0.004, 0.004, 0.003)  # how one walk's light and view shift it
 JITTER = (0.002, 0.002, 0.002, 0.004, 0.006, 0.008, 0.004, 0.006, 0.007)  # from frame to frame
@@ -47,16 +48,30 @@ def _firmness(dice: Dice) -> Tensor:
     return F.pad(_per_joint((1.0,) * 4 + (0.7, 0.8) + (0.45,) * 3, dice), (1, 1), value=1)
 
 
-def convention(dice: Dice) -> Tensor:
+def convention(amount: float, dice: Dice) -> Tensor:
     """(1, 1, 17, 3) metres by which one estimator misplaces everybody's joints."""
     usual = F.pad(torch.cat([_per_joint(FORWARD, dice), _per_joint(UPWARD, dice)], 1), (0, 1))
-    return STATURE * usual + _symmetric_shift(1, CONVENTION, dice)
+    return STATURE * usual + amount * _symmetric_shift(1, CONVENTION, dice)
 
 
 def outfits(count: int, amount: float, dice: Dice) -> Tensor:
     """(count, 1, 17, 3) metres by which each outfit misplaces the joints. Some are coats."""
     bulk = torch.where(dice.chance(0.2, count, 1, 1, 1), 1.8, 0.85)
     return amount * bulk * _symmetric_shift(count, CLOTHES, dice) * _firmness(dice)
+
+
+def habitual(seen: Tensor, passes: int, fps: float, amount: float, dice: Dice) -> Tensor:
+    """(N, T, 17, 3) projected joints, moved as a real estimator would. Each `passes` rows share their clothes."""
+    count, frames = seen.shape[:2]
+    pose, unit = habits.describe(seen)
+    lasting = 0.8 * dice.normal(count // passes, habits.LASTING).repeat_interleave(passes, 0)
+    lasting = lasting + 0.6 * dice.normal(count, habits.LASTING)
+    passing = sum(
+        share * dice.drift(memory * fps, count, frames, habits.PASSING) for share, memory in ((0.6, 0.1), (0.45, 0.5))
+    )
+    passing = passing + 0.65 * dice.normal(count, frames, habits.PASSING)
+    error = habits.fitted(dice.device)(pose, dice.chance(0.3, 1).long().expand(count), lasting, passing)
+    return seen + F.pad(amount * dice.uniform(0.3, 1.15, 1) * unit * error, (0, 1))
 
 
 def estimate(seen: Tensor, fps: float, amount: float, swaps: float, dice: Dice) -> Tensor:
@@ -89,6 +104,7 @@ def estimate(seen: Tensor, fps: float, amount: float, swaps: float, dice: Dice) 
     lasting = dice.normal(count, 1, len(JOINTS), 2) + 0.7 * dice.drift(0.8 * fps, count, frames, len(JOINTS), 2)
     lasting = lasting * _firmness(dice)[:, :2]
     joints = joints + height * (error + level.sqrt() * lasting * (1 + far) * _per_joint(SCENE, dice))
+    joints = _shake(joints, height, fps, dice)
     joints = joints * (1 + 0.015 * dice.normal(count, 1, 1, 2))  # lenses, and pixels that are not quite square
     return _exchange(joints, swaps, fps, dice)
 
@@ -163,6 +179,15 @@ def _misjudge_width(joints: Tensor, sideways: Tensor, size: Tensor, fps: float, 
         girdle += narrowing * (girdle.mean(2, keepdim=True) - girdle) + (0.3 + 0.5 * sideways) * size * guess
         heights = joints[:, :, left : left + 2, 1:]
         heights += sideways * dice.uniform(0, 0.9, count, 1, 1, 1) * (heights.mean(2, keepdim=True) - heights)
+
+
+def _shake(joints: Tensor, height: Tensor, fps: float, dice: Dice) -> Tensor:
+    """Some cameras are held in the hand, and some data sets give joints within a box that follows the walker."""
+    count, frames = joints.shape[:2]
+    held = dice.chance(0.15, count, 1, 1, 1) * dice.log_uniform(0.002, 0.015, count, 1, 1, 1)
+    shake = held * (dice.drift(0.12 * fps, count, frames, 1, 2) + 2 * dice.drift(0.4 * fps, count, frames, 1, 2))
+    corner = dice.chance(0.04, count, 1, 1, 1) * joints.amin(2, keepdim=True)
+    return joints - corner + height * (shake + 0.001 * dice.normal(count, frames, 1, 2))
 
 
 def _exchange(joints: Tensor, amount: float, fps: float, dice: Dice) -> Tensor:

@@ -10,8 +10,9 @@ BODY = (
 
 #: Each has a swing (forward of straight down) and a spread (outward), for the left side and the right.
 SEGMENTS = ("thigh", "shank", "upper_arm", "forearm")
-#: Curves of the trunk that a mirror leaves alone, and those that it negates. Rise and sway are in leg lengths.
-EVEN = ("lean", "rise")
+#: Curves of the trunk that a mirror leaves alone, and those that it negates.
+#: Rise, sway and surge (ahead of a steady pace) are the pelvis's, in leg lengths.
+EVEN = ("lean", "rise", "surge")
 ODD = ("tilt", "sway", "shoulder_turn", "shoulder_roll", "hip_turn", "hip_roll")
 CURVES = (
     *(f"{segment}_{angle}_{side}" for segment in SEGMENTS for angle in ("swing", "spread") for side in "lr"),

@@ -49,8 +49,7 @@ def walk(walkers: Walkers, frames: int, fps: float, dice: Dice) -> Motion:
         across = torch.stack([turn.sin() * roll.cos(), roll.sin(), turn.cos() * roll.cos()], -1)
         return length(f"{name}_width") / 2 * side[:, None] * across
 
-    rise, sway = curve("rise"), curve("sway")
-    pelvis = leg[:, None, None, None] * torch.stack([torch.zeros_like(rise), rise, sway], -1)
+    pelvis = leg[:, None, None, None] * torch.stack([curve("surge"), curve("rise"), curve("sway")], -1)
     chest = pelvis + length("trunk") * _direction(curve("lean"), curve("tilt"), up=1)
     hips, shoulders = pelvis + girdle("hip"), chest + girdle("shoulder")
     knees, elbows = hips + limb("thigh"), shoulders + limb("upper_arm")

@@ -70,7 +70,7 @@ class Walkers:
             style=style * (1 + 0.15 * stats.parts[1:].sum(0)),  # arms and trunk rest on the fewest adults
             pace=(stats.pace[0] + OWN_PACE * stats.pace[1] * dice.normal(count)).clamp(0.27, 0.6),
             arm_swing=(0.2 * dice.normal(count, 1) + 0.1 * dice.normal(count, 2)).exp(),
-            elbow_bend=0.1 * (dice.normal(count, 1) + 0.4 * dice.normal(count, 2)).clamp(max=2.2).exp(),
+            elbow_bend=0.1 * (dice.normal(count, 1) + 0.4 * dice.normal(count, 2)).clamp(max=2.2).exp() - 0.08,
             head=constant((0.2, 0.1), dice.device) + 0.11 * dice.normal(count, 2),
         )
 
@@ -112,7 +112,7 @@ class Walkers:
             style=self.style + 0.7 * amount * dice.normal(count, len(stats.within)) @ stats.within,
             pace=(self.pace + amount * hurry).clamp(0.24, 0.64),
             arm_swing=self.arm_swing * (amount * swing).exp(),
-            elbow_bend=self.elbow_bend * (0.35 * amount * dice.normal(count, 2)).exp(),
+            elbow_bend=(self.elbow_bend + 0.1) * (0.35 * amount * dice.normal(count, 2)).exp() - 0.1,
             head=self.head + amount * constant((0.05, 0.09), dice.device) * dice.normal(count, 2),
         )
 

@@ -18,6 +18,7 @@ from gaitmodels.training.split import Split
 
 #: The share of a GPU's memory that the walks may take. Larger stores are read from disk at each step.
 ON_GPU = 0.15
+ROUND = 64  # batches that are kept to be repeated
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,6 +60,7 @@ class Batches:
     def __init__(self, recipe: Recipe, data: tuple[Store, Split] | None, device: torch.device) -> None:
         self.recipe, self.device = recipe, device
         self.normalise = Normalise(recipe.encoder.normalising).to(device)
+        self._kept: dict[int, Batch] = {}
         self.sampler = Sampler(*data, recipe.batch) if data else None
         if data:
             self.store = data[0]
@@ -67,7 +69,16 @@ class Batches:
             self.resident = torch.tensor(self.store.frames, device=device) if fits else None
 
     def __call__(self, step: int) -> Batch:
-        rng = np.random.default_rng([self.recipe.seed, step])
+        if (repeats := self.recipe.batch.repeats) == 1:
+            return self._make(step)
+        number = step // (repeats * ROUND) * ROUND + step % ROUND
+        if number not in self._kept:
+            self._kept.pop(number - ROUND, None)
+            self._kept[number] = self._make(number)
+        return self._kept[number]
+
+    def _make(self, number: int) -> Batch:
+        rng = np.random.default_rng([self.recipe.seed, number])
         dice = Dice(int(rng.integers(2**63)), self.device)
         parts, labels, traits = [], torch.empty(0, dtype=torch.long), None
         if self.sampler:

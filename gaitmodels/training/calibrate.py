@@ -10,7 +10,9 @@ from gaitmodels.data.windows import windows
 from gaitmodels.encoders.embed import embed
 from gaitmodels.encoders.encoder import Encoder
 from gaitmodels.errors import GaitpipeError
-from gaitmodels.evaluation.matching import Calibration, pool
+from gaitmodels.evaluation.calibration import Calibration
+from gaitmodels.evaluation.matching import Matcher, calibration_of
+from gaitmodels.evaluation.rehearsal import impostors
 from gaitmodels.simulate.dice import Dice
 from gaitmodels.simulate.tracks import one_camera
 from gaitmodels.simulate.walkers import Walkers
@@ -37,16 +39,16 @@ def finish(encoder: Encoder, recipe: Recipe) -> Trial:
 
 def trial(encoder: Encoder, recipe: Recipe, dice: Dice) -> Trial:
     """At each camera, everybody's last walk is matched against everybody's others."""
-    impostors, hits = [], []
+    scores, hits = [], []
     for people in _cameras(encoder, recipe, recipe.trial.likeness, dice):
         embeddings = embed([walk for walks in people for walk in walks], encoder.spec, encoder.run)
         embeddings = embeddings.reshape(len(people), -1, embeddings.shape[1])
-        enrolled = embeddings[:, :-1].reshape(-1, embeddings.shape[2])
+        enrolled, probes = embeddings[:, :-1].reshape(-1, embeddings.shape[2]), embeddings[:, -1]
         owners = np.arange(len(people)).repeat(embeddings.shape[1] - 1)
-        scores = embeddings[:, -1] @ pool(enrolled, owners, np.ones(len(owners))).T
-        impostors.append(scores[~np.eye(len(people), dtype=bool)])
-        hits.append(scores.argmax(1) == np.arange(len(people)))
-    return Trial(Calibration.fit(np.concatenate(impostors)), float(np.concatenate(hits).mean()))
+        matcher = Matcher(enrolled, owners, np.ones(len(owners)))
+        scores.append(impostors(matcher, probes, matcher.people))
+        hits.append(matcher(probes).argmax(1) == matcher.people)
+    return Trial(calibration_of(*np.concatenate(scores, 1)), float(np.concatenate(hits).mean()))
 
 
 def _cameras(encoder: Encoder, recipe: Recipe, likeness: float, dice: Dice) -> list[list[list[Walk]]]:

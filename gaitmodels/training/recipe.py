@@ -18,12 +18,15 @@ class Batching:
     balanced: bool = True  # otherwise people * walks walks are drawn, whoever's they are
     oversample: dict[str, int] = field(default_factory=dict)  # how often walks count, by the start of their condition
     simulated: int = 8  # new people, per step
+    repeats: int = 1  # how often each batch is trained on, since simulating one takes half as long as learning it
 
     def __post_init__(self) -> None:
         if 1 in (self.people, self.simulated) or not self.people + self.simulated:
             raise ValueError("people and simulated must each be 0, or 2 or more, and not both 0")
         if min(self.walks, self.views) < 1 or self.views * (self.walks if self.balanced else 1) < 2:
             raise ValueError("each person needs two clips: give 2 or more walks when balanced, or 2 or more views")
+        if self.repeats < 1:
+            raise ValueError("repeats must be 1 or more")
         if not all(1 <= times <= 100 for times in self.oversample.values()):
             raise ValueError("oversample's values must be between 1 and 100")
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import torch
 
 from gaitmodels.data.store import Store
 from gaitmodels.encoders.bundle import SHIPPED, Bundle
 from gaitmodels.encoders.encoder import Encoder
 from gaitmodels.errors import CallError
-from gaitmodels.evaluation.matching import SIMULATED_POSES, Calibration
+from gaitmodels.evaluation.calibration import SIMULATED_POSES, Calibration
+from gaitmodels.evaluation.matching import calibration_of
 from gaitmodels.files import write
 from gaitmodels.training import budget, calibrate
 from gaitmodels.training.batches import Batches
@@ -100,7 +100,7 @@ def train(run: Run, data: Data | None, device: torch.device) -> Encoder:
 
     def rank_1() -> float:
         assert data
-        score = data.examiner(trainer.encoder).score(Calibration(0, 0))
+        score = data.examiner(trainer.encoder).score(Calibration())
         return score.first / score.walks
 
     fit(trainer, run, rank_1 if data and data.examiner.probes else None)
@@ -133,12 +133,12 @@ def compare(run: Run, data: Data | None, device: torch.device) -> Comparison | N
 def _with_real_strangers(simulated: Calibration, encoder: Encoder, data: Data, recipe: Recipe) -> Calibration:
     """Training can draw all real people toward those it knows, which simulated strangers would not show."""
     marks = data.examiner(encoder)
-    impostors, everyones = (np.concatenate([np.empty(0), *marks.impostors(everyone=all_)]) for all_ in (False, True))
-    if len(impostors) < FEW_SCORES:
+    impostors, everyones = marks.impostors(), marks.impostors(everyone=True)
+    if len(impostors[0]) < FEW_SCORES:
         # People who were trained on lie further apart than strangers will, so their scores can only raise it.
-        return replace(simulated.covering(Calibration.fit(everyones)) if len(everyones) else simulated, poses=())
+        return replace(simulated.covering(calibration_of(*everyones)) if len(everyones[0]) else simulated, poses=())
     pose, many = data.store.pose, data.examiner.strangers >= MANY_STRANGERS
-    real = replace(Calibration.fit(impostors), poses=(pose,) if many or pose in SIMULATED_POSES else ())
+    real = replace(calibration_of(*impostors), poses=(pose,) if many or pose in SIMULATED_POSES else ())
     return real if many and not recipe.batch.simulated else real.covering(simulated)
 
 

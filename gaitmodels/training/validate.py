@@ -13,7 +13,9 @@ from gaitmodels.data.windows import windows
 from gaitmodels.encoders.embed import embed
 from gaitmodels.encoders.encoder import Encoder
 from gaitmodels.encoders.spec import EncoderSpec
-from gaitmodels.evaluation.matching import Calibration, earns_a_name, pool
+from gaitmodels.evaluation.calibration import Calibration
+from gaitmodels.evaluation.matching import Matcher
+from gaitmodels.evaluation.rehearsal import Answers, as_enrolled, as_strangers, impostors
 from gaitmodels.formats import native
 from gaitmodels.skeleton import Track
 from gaitmodels.training.split import Split
@@ -48,27 +50,31 @@ class Score:
 
 @dataclass(frozen=True, eq=False)
 class Marks:
-    """An encoder's scores of the walks that it can use, against everyone who is enrolled."""
+    """An encoder's embeddings of the walks that it can use."""
 
     cases: list[Case]
-    people: np.ndarray  # (P,)
-    scores: np.ndarray  # (cases, P)
+    embeddings: np.ndarray
+    matcher: Matcher | None  # of those that are enrolled, if any are
     probes: int  # how many there were; those that it cannot use are misses
 
-    def impostors(self, *, everyone: bool = False) -> list[np.ndarray]:
-        """For each walk of someone who was never trained on, or of everyone, how well it matches the others."""
-        pairs = zip(self.cases, self.scores, strict=True)
-        rows = [row[self.people != case.person] for case, row in pairs if everyone or case.stranger]
-        return [row for row in rows if len(row)]
+    def impostors(self, *, everyone: bool = False) -> np.ndarray:
+        """The cosines and scores, against the others, of the walks of people never trained on, or of everyone."""
+        if self.matcher is None:
+            return np.empty((2, 0))
+        rows = np.array([everyone or case.stranger for case in self.cases])
+        return impostors(self.matcher, self.embeddings[rows], np.array([case.person for case in self.cases])[rows])
 
     def score(self, calibration: Calibration) -> Score:
-        threshold = calibration.threshold(max(len(self.people), 1))
-        rows = [(case.person, row) for case, row in zip(self.cases, self.scores, strict=True) if case.probe]
-        hits = np.array([self.people[row.argmax()] == person for person, row in rows], bool)
-        named = np.array([earns_a_name(row, threshold) for _, row in rows], bool)
-        mistaken = [int(earns_a_name(row, threshold)) for row in self.impostors()]
+        if self.matcher is None:
+            return Score(self.probes, 0, 0, 0, 0)
+        owners = np.array([case.person for case in self.cases])
+        probe, stranger = np.array([(case.probe, case.stranger) for case in self.cases]).T
+        answers = Answers.of(self.embeddings[probe], as_enrolled(self.matcher, probe.sum()), calibration)
+        hits, named = answers.right(owners[probe]), answers.named
+        strangers = Answers.of(self.embeddings[stranger], as_strangers(self.matcher, owners[stranger]), calibration)
+        mistaken = strangers.named[strangers.tried]
         first, right, wrong = (int(own.sum()) for own in (hits, hits & named, ~hits & named))
-        return Score(self.probes, len(self.people), first, right, wrong, len(mistaken), sum(mistaken))
+        return Score(self.probes, len(self.matcher), first, right, wrong, len(mistaken), int(mistaken.sum()))
 
 
 class Examiner:
@@ -91,12 +97,12 @@ class Examiner:
     def __call__(self, encoder: Encoder) -> Marks:
         usable = self._usable(encoder.spec.cleaning)
         if all(case.probe for case, _ in usable):
-            return Marks([], np.empty(0, int), np.empty((0, 0)), self.probes)
+            return Marks([], np.empty((0, 0)), None, self.probes)
         embeddings = embed([walk for _, walk in usable], encoder.spec, encoder.eval().run)
         enrolled = np.array([not case.probe for case, _ in usable])
         owners = np.array([case.person for case, _ in usable])[enrolled]
-        templates = pool(embeddings[enrolled], owners, np.ones(len(owners)))
-        return Marks([case for case, _ in usable], np.unique(owners), embeddings @ templates.T, self.probes)
+        matcher = Matcher(embeddings[enrolled], owners, np.ones(len(owners)))
+        return Marks([case for case, _ in usable], embeddings, matcher, self.probes)
 
 
 def _cases(store: Store, split: Split, folder: Path, cleaning: Cleaning) -> Iterator[Case]:

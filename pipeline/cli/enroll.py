@@ -4,7 +4,7 @@ from typing import Any
 import click
 
 from pipeline.cli import options
-from pipeline.cli.output import count, progress, show, show_json, tell
+from pipeline.cli.output import count, people_table, progress, show, show_json, tell
 
 
 @click.command()
@@ -24,7 +24,8 @@ def enroll(paths: tuple[Path, ...], name: str | None, gallery: Path, as_json: bo
     """Add people to the gallery.
 
     A clip is a video or a skeleton file. The name goes to its one clear walker, on every pass.
-    Clips with no clear walker are left out and listed.
+    Clips with no clear walker are left out and listed. At the end it says who needs more walking, and which
+    new clips look more like someone else.
 
     \b
       gaitpipe enroll videos/
@@ -33,9 +34,10 @@ def enroll(paths: tuple[Path, ...], name: str | None, gallery: Path, as_json: bo
     """
     from pipeline.enroll import enrolments, find_clips
     from pipeline.gallery import Gallery
+    from pipeline.review import resemblances
 
     clips = find_clips(paths, name)
-    statuses = []
+    statuses, before = [], Gallery(gallery).latest()
     for result in progress(enrolments(clips, gallery, **settings), len(clips), "clip"):
         statuses.append(result.status)
         if as_json:
@@ -50,8 +52,11 @@ def enroll(paths: tuple[Path, ...], name: str | None, gallery: Path, as_json: bo
             tell(f"{result.clip}{' was left out' * (result.status == 'left out')}: {result.message}")
     taken = statuses.count("ok") + statuses.count("duplicate")
     if taken:
-        people = count(len(Gallery(gallery).people()), "person")
-        tell(f"Took {taken} of {count(len(clips), 'clip')}. {gallery} has {people}.")
+        people, names = Gallery(gallery).people(), {clip.name for clip in clips}
+        tell(people_table(person for person in people if person.name in names))
+        for odd in resemblances(gallery, before) if "ok" in statuses else ():
+            tell(f"{odd.clip} looks more like {odd.other} than like {odd.name}. Check whose it is.")
+        tell(f"Took {taken} of {count(len(clips), 'clip')}. {gallery} has {count(len(people), 'person')}.")
     else:
         tell("Nobody was enrolled.")
     raise SystemExit(int("failed" in statuses or not taken))

@@ -3,12 +3,12 @@ from pathlib import Path
 import click
 
 from pipeline.cli import options
-from pipeline.cli.output import count, show, show_json, table, tell
+from pipeline.cli.output import count, people_table, show, show_json, table, tell
 
 
 @click.group()
 def gallery() -> None:
-    """List, rename, forget or reindex the enrolled people.
+    """List, check, rename, forget or reindex the enrolled people.
 
     \b
       gaitpipe gallery list
@@ -32,7 +32,34 @@ def list_people(gallery: Path, as_json: bool) -> None:
         for person in people:
             show_json(person)
     elif people:
-        show(table([("name", "walks", "seconds"), *((p.name, str(p.walks), f"{p.seconds:.1f}") for p in people)]))
+        show(people_table(people))
+
+
+@gallery.command()
+@options.gallery
+@options.false_match_rate
+@options.as_json
+def check(gallery: Path, false_match_rate: float, as_json: bool) -> None:
+    """Score the gallery, and show whom it confuses.
+
+    Each clip's walks are identified from the other clips alone.
+
+    \b
+      gaitpipe gallery check
+    """
+    from pipeline import review
+
+    standings = review.check(gallery, false_match_rate)
+    rows = [("name", "walks", "scored", "first", "named", "misnamed", "confused with")]
+    for one in standings:
+        if as_json:
+            show_json(one)
+        counts = (one.walks, one.scored, one.first, one.named, one.misnamed)
+        others = ", ".join(f"{other.name} ({other.walks})" for other in one.confused_with)
+        rows.append((one.name, *map(str, counts), others or "-"))
+    if not as_json:
+        show(table(rows))
+    tell(review.summary(standings))
 
 
 @gallery.command()
@@ -97,6 +124,6 @@ def reindex(encoder: str, gallery: Path) -> None:
     from gaitmodels.encoders.bundle import Bundle
     from pipeline.gallery import Gallery
 
-    for person in Gallery(gallery).reindex(Bundle.load(encoder)):
-        tell(f"{person.name}: this encoder cannot use {count(person.walks, 'walk')}; the skeletons are kept.")
+    for name, walks in Gallery(gallery).reindex(Bundle.load(encoder)).items():
+        tell(f"{name}: this encoder cannot use {count(walks, 'walk')}; the skeletons are kept.")
     tell(f"{gallery} now uses the {encoder} encoder.")

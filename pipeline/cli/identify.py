@@ -13,6 +13,7 @@ RENDER_SUFFIXES = (".mp4", ".mkv", ".mov")
 @click.command()
 @click.argument("paths", metavar="CLIP...", nargs=-1, required=True, type=click.Path(readable=False))
 @options.gallery
+@options.false_match_rate
 @click.option(
     "--render",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -30,6 +31,7 @@ def identify(paths: tuple[str, ...], gallery: Path, render: Path | None, as_json
 
     \b
       gaitpipe identify clip.mp4
+      gaitpipe identify clip.mp4 --false-match-rate 0.1%
       gaitpipe identify clip.mp4 --render named.mp4
     """
     from pipeline.cache import remarks
@@ -45,7 +47,10 @@ def identify(paths: tuple[str, ...], gallery: Path, render: Path | None, as_json
         _check_render(render, [file for _, file, _ in clips])
     identifier = Identifier(gallery, **settings)
     index = identifier.index
-    tell(f"{gallery}: {count(len(index.names), 'person')}, {index.pose} poses, {index.encoder.name} encoder.")
+    tell(
+        f"{gallery}: {count(len(index.names), 'person')}, {index.pose} poses, {index.encoder.name} encoder. "
+        f"A name needs {identifier.threshold:.2f}, for a false match rate of {100 * settings['false_match_rate']:g}%."
+    )
     identifier.read.prepare(file for _, file, _ in clips)
     failed = False
     for given, file, below in progress(clips, len(clips), "clip"):

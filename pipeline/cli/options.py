@@ -13,6 +13,14 @@ POSES = (
     "for your own weights. Add +flip to a ViTPose or HRNet name for the flip test.  [default: blazepose]"
 )
 
+
+def share(text: str) -> float:
+    try:
+        return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)
+    except ValueError:
+        raise ValueError(f"{text!r} is neither a share such as 0.001 nor a percentage such as 0.1%.") from None
+
+
 gallery = click.option(
     "--gallery",
     type=click.Path(dir_okay=False, path_type=Path),
@@ -29,6 +37,14 @@ detector = click.option(
 device = click.option("--device", metavar="NAME", help="cpu, cuda, cuda:N or mps.  [default: cuda if there is one]")
 fps = click.option(
     "--fps", type=float, metavar="F", help="The videos' true frame rate, where their timestamps are wrong or missing."
+)
+false_match_rate = click.option(
+    "--false-match-rate",
+    type=share,
+    default="1%",
+    show_default=True,
+    metavar="RATE",
+    help="The share of strangers' tracks that may be given a name, such as 0.001 or 0.1%.",
 )
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object a line.")
 seed = click.option(

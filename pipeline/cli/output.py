@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import click
 
 if TYPE_CHECKING:
+    from pipeline.gallery import Person
     from pipeline.identify import Identification
 
 T = TypeVar("T")
@@ -47,6 +48,13 @@ def table(rows: Sequence[Sequence[str]]) -> str:
     widths = [max(map(_width, column)) for column in zip(*rows, strict=True)]
     padded = ((cell + " " * (width - _width(cell)) for cell, width in zip(row, widths, strict=True)) for row in rows)
     return "\n".join("  ".join(cells).rstrip() for cells in padded)
+
+
+def people_table(people: Iterable["Person"]) -> str:
+    rows = (
+        (one.name, str(one.walks), str(one.clips), f"{one.seconds:.1f}", one.needs or "nothing more") for one in people
+    )
+    return table([("name", "walks", "clips", "seconds", "needs"), *rows])
 
 
 def answers_table(answers: Sequence["Identification"]) -> str:

@@ -2,7 +2,7 @@
 
 import colorsys
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Literal, Self
 
 import cv2
 import numpy as np
@@ -27,6 +27,12 @@ class Look:
     trousers: Colour
     shoes: Colour
     long_sleeves: bool
+    padding: float = 0.0  # metres by which a jacket stands off the trunk
+    hem: float = 0.0  # the share of the thighs that a coat covers
+    baggy: float = 0.0  # metres by which the trousers stand off the legs
+    shading: float = 1.0  # of the clothes; at 0 an arm vanishes against the trunk
+    hood: bool = False
+    bag: Literal["none", "back", "shoulder", "hand"] = "none"
 
     @classmethod
     def sample(cls, rng: np.random.Generator) -> Self:
@@ -44,6 +50,26 @@ class Look:
             long_sleeves=bool(rng.uniform() < 0.5),
         )
 
+    def for_any_weather(self, rng: np.random.Generator) -> Self:
+        """In new clothes that may hide the body: dark or drab ones, jackets, coats, wide trousers, a bag."""
+        look, jacket = self.dressed(rng), rng.uniform() < 0.55
+        top, trousers = (
+            _hsv(rng.uniform(), rng.uniform(0, 0.4), 0.08 + 0.8 * rng.uniform() ** 2) if rng.uniform() < 0.7 else own
+            for own in (look.top, look.trousers)
+        )
+        return replace(
+            look,
+            top=top,
+            trousers=trousers,
+            long_sleeves=look.long_sleeves or jacket,
+            padding=jacket * rng.uniform(0.005, 0.045),
+            hem=max(rng.uniform(-0.15, 0.35) if not jacket or rng.uniform() < 0.7 else rng.uniform(0.35, 0.95), 0),
+            baggy=0.03 * rng.uniform() ** 1.5,
+            shading=max(rng.uniform(-0.4, 1), 0),
+            hood=bool(rng.uniform() < 0.15),
+            bag=rng.choice(["none", "back", "shoulder", "hand"], p=[0.76, 0.08, 0.08, 0.08]).item(),
+        )
+
 
 @dataclass(frozen=True, eq=False)
 class Solid:
@@ -53,36 +79,49 @@ class Solid:
     radii: tuple[float, ...]
     colour: Colour
     lift: float = 0.0  # metres by which it is painted as if nearer, to settle which of two touching solids shows
-    flat: bool = False
+    shading: float = 1.0
 
 
 def solids(joints: np.ndarray, body: np.ndarray, look: Look) -> list[Solid]:
     """(T, 17, 3) joints and the BODY measurements -> what to draw."""
     size = dict(zip(BODY, body.tolist(), strict=True))
     thigh, arm, chest = size["thigh_girth"] / 7.2, size["arm_girth"] / 6.8, size["chest_depth"] * 0.44
+    arm, trunk, baggy = arm + 0.45 * look.padding, chest + look.padding, look.baggy
     parts: list[Solid] = []
 
     def add(colour: Colour, *spheres: tuple[np.ndarray, float], lift: float = 0.0, flat: bool = False) -> None:
         centres, radii = zip(*spheres, strict=True)
-        parts.append(Solid(np.stack(centres, 1), radii, colour, lift, flat))
+        shading = 0 if flat else look.shading if colour in (look.top, look.trousers) else 1
+        parts.append(Solid(np.stack(centres, 1), radii, colour, lift, shading))
 
     shoulders, hips = joints[:, SHOULDERS], joints[:, HIPS]
     neck, pelvis, ears = shoulders.mean(1), hips.mean(1), joints[:, EARS].mean(1)
     spine = neck - pelvis
     waist = [(hips[:, side] + 0.25 * spine + 0.4 * (pelvis - hips[:, side]), 0.9 * chest) for side in (0, 1)]
-    ribs = [(neck - 0.2 * spine + 0.4 * (shoulders[:, side] - neck), chest) for side in (0, 1)]
+    ribs = [(neck - 0.2 * spine + 0.4 * (shoulders[:, side] - neck), trunk) for side in (0, 1)]
     add(look.trousers, *waist, (hips[:, 0], 1.1 * thigh), (hips[:, 1], 1.1 * thigh), lift=-0.08)
-    add(look.top, *waist, *ribs, (shoulders[:, 0], arm), (shoulders[:, 1], arm), (neck + 0.05 * spine, 0.06), lift=0.1)
+    belt = [(centre, radius + look.padding) for centre, radius in waist]
+    add(look.top, *belt, *ribs, (shoulders[:, 0], arm), (shoulders[:, 1], arm), (neck + 0.05 * spine, 0.06), lift=0.1)
+    if look.hem:
+        hem = hips + look.hem * (joints[:, KNEES] - hips) + 0.15 * spine[:, None]
+        add(look.top, *belt, *((hem[:, side], 1.15 * thigh + look.padding) for side in (0, 1)), lift=0.08)
+    if look.bag != "none":
+        ends, radius = {
+            "back": ((neck - 0.25 * spine, neck - 0.65 * spine) - np.array([trunk + 0.04, 0, 0]), 0.11),
+            "shoulder": (hips[:, 1] + np.array([[[-0.1, 0.05, 0.14]], [[0.06, 0.05, 0.14]]]), 0.1),
+            "hand": (joints[:, WRISTS[0]] + np.array([[[-0.08, -0.26, -0.03]], [[0.08, -0.26, -0.03]]]), 0.11),
+        }[look.bag]
+        add(_blend(look.shoes, look.hair, 0.5), *((end, radius) for end in ends), lift=0.1)
     for side in (0, 1):
         shoulder, elbow, wrist, hip, knee, ankle = (
             joints[:, kind[side]] for kind in (SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES, ANKLES)
         )
-        add(look.trousers, (hip, thigh), (knee, 0.7 * thigh), lift=-0.08)
+        add(look.trousers, (hip, thigh + baggy / 2), (knee, 0.7 * thigh + baggy), lift=-0.08)
         add(
             look.trousers,
-            (knee, 0.68 * thigh),
-            (0.65 * knee + 0.35 * ankle, 0.68 * thigh),
-            (ankle, 0.48 * thigh),
+            (knee, 0.68 * thigh + baggy),
+            (0.65 * knee + 0.35 * ankle, 0.68 * thigh + baggy),
+            (ankle, 0.48 * thigh + baggy),
             lift=-0.08,
         )
         heel, toe = _foot(knee, ankle, size["foot"])
@@ -105,6 +144,8 @@ def solids(joints: np.ndarray, body: np.ndarray, look: Look) -> list[Solid]:
 
     add(look.skin, (neck, 0.052), (head(-0.01, -0.04), 0.048), lift=0.03)
     add(look.hair, (head(-0.025, 0.04), 0.082), (head(0.02, 0.066), 0.07), (head(-0.04, -0.01), 0.055), lift=0.3)
+    if look.hood:
+        add(look.top, (head(-0.02, 0.045), 0.105), (head(-0.06, -0.09), 0.075), lift=0.31)
     add(look.skin, (head(0.032, 0.02), 0.066), (head(0.02, -0.035), 0.056), (head(0.062, -0.078), 0.026), lift=0.33)
     add(look.skin, (head(0.09, 0.02), 0.008), (joints[:, NOSE], 0.013), lift=0.3)
     for side, outward in enumerate((-1, 1)):
@@ -128,7 +169,8 @@ def solids(joints: np.ndarray, body: np.ndarray, look: Look) -> list[Solid]:
 
 def paint(image: np.ndarray, centres: np.ndarray, radii: np.ndarray, solid: Solid) -> None:
     """Draw one solid from its spheres' (K, 2) centres and (K,) radii in pixels."""
-    for share, brightness in ((1.0, 1.0),) if solid.flat else LAYERS:
+    for share, brightness in LAYERS if solid.shading else LAYERS[:1]:
+        brightness = 1 + solid.shading * (brightness - 1)
         rims = (centres - 0.5)[:, None] + radii[:, None, None] * (share * _CIRCLE + (1 - share) * LIGHT)
         outline = cv2.convexHull((rims.reshape(-1, 2) * 2**SHIFT).astype(np.int32))
         cv2.fillConvexPoly(image, outline, [brightness * value for value in solid.colour], cv2.LINE_AA, SHIFT)
