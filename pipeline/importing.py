@@ -3,16 +3,19 @@
 import hashlib
 import os
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import starmap
 from pathlib import Path
 from typing import Any, Literal
 
+from gaitmodels.datasets import partition as partitions
+from gaitmodels.datasets.labels import Label, label
+from gaitmodels.datasets.partition import Partition
 from gaitmodels.errors import CallError, GaitpipeError, describe
 from gaitmodels.formats import foreign, joints, native
-from gaitmodels.formats.foreign import Fault, Format
+from gaitmodels.formats.foreign import Fault
 from gaitmodels.formats.native import Skeletons
 from gaitmodels.formats.poses import ASSUMED_FPS, Hints, Poses
 from gaitmodels.skeleton import Track
@@ -22,6 +25,8 @@ from pipeline.inputs import SKELETON_SUFFIX, find
 
 #: Files that are written at once. Each waits for the disk to confirm it, which can take longer than all else.
 WRITERS = 8
+
+Keep = Callable[[Label], bool]
 
 
 @dataclass(frozen=True)
@@ -42,7 +47,8 @@ class Importer:
 
     `pose` names the estimator, as only skeletons of one name are compared or trained on together. `size` is the
     picture's width and height. `order` is the joints' order: see `gaitmodels.formats.joints.order`. `retrack` drops
-    the source's own ids. `crops` keeps the poses that mmpose estimated on whole pictures.
+    the source's own ids. `crops` keeps the poses that mmpose estimated on whole pictures. `partition` is a file that
+    gives the subjects' splits; Gait3D's own is found beside its poses.
     """
 
     def __init__(
@@ -55,6 +61,7 @@ class Importer:
         order: str | None = None,
         retrack: bool = False,
         crops: bool = False,
+        partition: Path | str | None = None,
     ) -> None:
         self._format = foreign.by_name(name)
         if fps is not None and not 0.1 <= fps <= 10_000:
@@ -67,21 +74,80 @@ class Importer:
             joints.order(order)
         self._name, self._fps, self._pose, self._retrack = name, fps, pose and pose.strip(), retrack
         self._hints = Hints(order, size, crops)
+        self._partition = Partition.load(Path(partition)) if partition else None
 
-    def __call__(self, source: Path | str, out: Path | str, *, force: bool = False) -> Iterator[Import]:
-        """A file that fails does not stop the others. Only `force` replaces other skeletons."""
+    def __call__(
+        self, source: Path | str, out: Path | str, *, force: bool = False, keep: Keep | None = None
+    ) -> Iterator[Import]:
+        """A file that fails does not stop the others. Only `force` replaces other skeletons.
+
+        Of a data set with a folder for each sequence, only those whose label `keep` accepts are read.
+        """
         source, out = Path(source), Path(out)
         source.stat()
         store = _Store(out, force)
         started: deque[tuple[Import, Future[bool] | None]] = deque()
         with store.pool:
-            for found in _read(source, out, self._format, self._hints):
+            for found in self._read(source, out, keep):
                 if len(started) > 4 * WRITERS:
                     yield _finish(*started.popleft())
                 started.append(self._start(found, store))
-            if not started:
+            if not started and not keep:
                 raise GaitpipeError(f"{source} holds no {self._name} sequences. Expected {self._format.layout}.")
             yield from starmap(_finish, started)
+
+    def folders(self, source: Path, keep: Keep | None = None) -> Iterator[tuple[Path, Path, list[str]]]:
+        """Each folder that is read, its path below `source`, and the names of its files in this format."""
+        if not source.is_dir():
+            yield source.parent, Path(), [source.name]
+            return
+        locate, partition = self._format.locate, self._splits(source)
+
+        def suits(name: str) -> bool:
+            return name.lower().endswith(self._format.suffixes) and not name.startswith(".")
+
+        def wanted(folder: Path, names: list[str]) -> bool:
+            if not locate:
+                return any(map(suits, names))
+            place = locate(folder.resolve()) or locate(folder.absolute())
+            return bool(place and (not keep or keep(label(place.name, partition.labelled(place.labels)))))
+
+        for folder, below in find(source, (), whole=wanted):
+            if locate and not wanted(folder, []) and os.access(folder, os.R_OK):
+                continue
+            try:
+                with os.scandir(folder) as entries:
+                    names = sorted(entry.name for entry in entries if suits(entry.name) and not entry.is_dir())
+            except OSError:
+                names = []  # reading it says why
+            yield folder, Path() if folder == source else below, names
+
+    def _splits(self, source: Path) -> Partition:
+        own = self._name in ("gait3d", "opengait", "fastposegait") and not self._partition and partitions.beside(source)
+        return Partition.load(own) if own else self._partition or Partition()
+
+    def _read(self, source: Path, out: Path, keep: Keep | None) -> Iterator[tuple[Path, Poses] | Fault]:
+        """Folder by folder, as a data set can have millions of files."""
+        kind, partition, out = self._format, self._splits(source), out.resolve()
+        inside = source.resolve() in out.parents
+        for folder, below, names in self.folders(source, keep):
+            try:
+                names or next(folder.iterdir(), None)
+            except OSError as error:
+                yield Fault(folder, describe(error))
+                continue
+            if inside and folder.resolve().is_relative_to(out):
+                names = [name for name in names if not name.endswith(SKELETON_SUFFIX)]  # what an earlier run wrote
+            if not kind.locate:
+                sequences = foreign.read(kind, folder, below, names, self._hints)
+            elif source.is_dir() and (place := kind.locate(folder.resolve()) or kind.locate(folder.absolute())):
+                sequences = iter([foreign.read_sequence(kind, folder, place, names, self._hints)])
+            else:
+                continue
+            for found in sequences:
+                if not isinstance(found, Fault):
+                    found = found[0], replace(found[1], labels=partition.labelled(found[1].labels))
+                yield found
 
     def convert(self, poses: Poses) -> tuple[Skeletons, list[str]]:
         """One sequence as tracks, and what a user should know of it."""
@@ -182,29 +248,6 @@ def _difference(old: Skeletons, new: Skeletons) -> str | None:
     if changed:
         return f"was made with other settings ({', '.join(changed)})"
     return None if vars(old) == vars(new) | {"tracks": ()} else "holds other skeletons"
-
-
-def _read(source: Path, out: Path, kind: Format, hints: Hints) -> Iterator[tuple[Path, Poses] | Fault]:
-    """Folder by folder, as a data set can have millions of files."""
-
-    def suits(name: str) -> bool:
-        return name.lower().endswith(kind.suffixes) and not name.startswith(".")
-
-    if not source.is_dir():
-        yield from foreign.read(kind, source.parent, Path(), [source.name], hints)
-        return
-    out = out.resolve()
-    inside = source.resolve() in out.parents
-    for folder, below in find(source, (), whole=lambda _, names: any(map(suits, names))):
-        try:
-            with os.scandir(folder) as entries:
-                names = sorted(entry.name for entry in entries if suits(entry.name) and not entry.is_dir())
-        except OSError as error:
-            yield Fault(folder, describe(error))
-            continue
-        if inside and folder.resolve().is_relative_to(out):
-            names = [name for name in names if not name.endswith(SKELETON_SUFFIX)]  # what an earlier run wrote
-        yield from foreign.read(kind, folder, Path() if folder == source else below, names, hints)
 
 
 def _digest(tracks: tuple[Track, ...]) -> str:

@@ -37,12 +37,15 @@ def find(
         if (real := here.resolve()) in above:
             return
         try:
-            names = sorted(name for name in os.listdir(here) if not name.startswith("."))  # noqa: PTH208
+            with os.scandir(here) as listed:
+                entries = {entry.name: entry for entry in listed if not entry.name.startswith(".")}
+            names = sorted(entries)
+            others = [name for name in names if not entries[name].is_file(follow_symlinks=False)]
         except OSError:
             yield here
             return
         # Not through Path, which is slow for a million frames, and whose is_dir raises where it may not look.
-        folders = {name for name in names if os.path.isdir(f"{here}/{name}")}  # noqa: PTH112
+        folders = {name for name in others if os.path.isdir(f"{here}/{name}")}  # noqa: PTH112
         if whole and whole(here, [name for name in names if name not in folders]):
             yield here
         for name in names:

@@ -1,24 +1,28 @@
 """Reads a folder of skeleton files into the packed store that training draws from."""
 
 import hashlib
-import multiprocessing
 import os
+import re
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
+from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
-from tqdm import tqdm
+import numpy as np
 
 from gaitmodels.data import store
 from gaitmodels.data.clean import Cleaning, clean
 from gaitmodels.data.store import Entry, Source, Store
+from gaitmodels.datasets.labels import PROBE, Label, label
 from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.files import atomic
 from gaitmodels.formats import native
+from gaitmodels.formats.native import Skeletons
+from gaitmodels.skeleton import Track
+from pipeline import reading
 from pipeline.gallery import clean_name, fingerprint
 from pipeline.inputs import SKELETON_SUFFIX, find, is_skeleton_file
 from pipeline.pose.choice import is_name
@@ -29,10 +33,12 @@ SKELETONS = Path("skeletons")
 KEEP_FROM = 32 << 20  # bytes
 
 
-def default_folder() -> Path:
+def default_folder(command: str = "train") -> Path:
     folders = sorted(path for path in SKELETONS.glob("[!.]*") if path.is_dir())
     if len(folders) > 1:
         raise CallError(f"There are several folders of skeletons: {', '.join(map(str, folders))}. Choose with --data.")
+    if not folders and command != "train":
+        raise CallError(f"There is nothing in {SKELETONS}/ to {command} on. Give --data.")
     if not folders:
         raise CallError(
             f"There is nothing in {SKELETONS}/ to train on. Run `gaitpipe extract videos/` first, give --data, "
@@ -52,27 +58,31 @@ def skeleton_files(folder: Path) -> list[Path]:
 
 
 def has_people(folder: Path, files: Sequence[Path]) -> bool:
-    """Whether any files lie in subfolders, which then name the people."""
+    """Whether any files lie in subfolders, which then name the people, or are named as CASIA-B's are."""
     subfolders = {file.parts[0] for file in files if len(file.parts) > 1}
     if pose := next(filter(is_name, sorted(subfolders)), None):
         raise CallError(f"{folder / pose} is an estimator's folder, not a person's. Give that folder as --data.")
-    return bool(subfolders)
+    return bool(subfolders) or any(label(file).subject for file in files)
 
 
-def packed(folder: Path, files: Sequence[Path], cleaning: Cleaning, labelled: bool, workers: int = 1) -> Store:
-    """More `workers` than one start new processes, which import the main module again."""
+def packed(
+    folder: Path, files: Sequence[Path], cleaning: Cleaning, labelled: bool, workers: int = 1, choice: str = ""
+) -> Store:
+    """`choice` tells one choice of the folder's files from another. See `reading.each` for `workers`."""
     stamp, size = hashlib.sha256(), 0
     for file in files:
         with suppress(OSError):  # reading it says why
             status = (folder / file).stat()
             stamp.update(repr((str(file), status.st_size, status.st_mtime_ns)).encode())
             size += status.st_size
-    settings = hashlib.sha256(repr((store.VERSION, cleaning, labelled)).encode()).hexdigest()
+    settings = hashlib.sha256(repr((store.VERSION, cleaning, labelled, choice)).encode()).hexdigest()
     path = folder / f"{store.PREFIX}{settings[:12]}"
     with suppress(OSError, ValueError, EOFError, TypeError), path.open("rb") as old:
         if (kept := Store.open(old)).stamp == stamp.hexdigest():
             return kept
-    entries = _entries(folder, files, cleaning, labelled, workers if size >= KEEP_FROM else 1)
+    entries = reading.each(
+        _read, folder, files, cleaning, labelled, title="Packing", workers=workers, large=size >= KEEP_FROM
+    )
     if size < KEEP_FROM or not os.access(folder, os.W_OK):
         with tempfile.TemporaryFile() as scratch:
             store.pack(entries, scratch, stamp.hexdigest())
@@ -86,34 +96,48 @@ def packed(folder: Path, files: Sequence[Path], cleaning: Cleaning, labelled: bo
         return Store.open(new)
 
 
-def _entries(folder: Path, files: Sequence[Path], cleaning: Cleaning, labelled: bool, workers: int) -> Iterator[Entry]:
-    read = partial(_read, folder, cleaning, labelled)
-    progress = partial(tqdm, desc="Packing", total=len(files), unit="file", leave=False, delay=1, disable=None)
-    if workers == 1:
-        yield from progress(map(read, files))
-        return
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn")) as pool:
-        # In rounds, so that results do not pile up in memory.
-        each = max(min(len(files) // (200 * workers), 64), 1)
-        rounds = (files[first : first + 16 * workers * each] for first in range(0, len(files), 16 * workers * each))
-        yield from progress(entry for some in rounds for entry in pool.map(read, some, chunksize=each))
+def mark(track: Track) -> int:
+    """Its fingerprint as a number. A file that is renamed keeps it."""
+    return int(fingerprint(track)[:15], 16)
 
 
-def _read(folder: Path, cleaning: Cleaning, labelled: bool, file: Path) -> Entry:
-    if labelled and len(file.parts) == 1:
-        return Source(str(file), left_out=["it is in nobody's subfolder"]), {}
+def video_marks(skeletons: Skeletons) -> list[int]:
+    """The fingerprint of their video, if they name one. It is the same whichever estimator saw it."""
+    digest = str(skeletons.source.get("sha256", ""))
+    return [int(digest[:15], 16)] if skeletons.tracks and re.fullmatch("[0-9a-f]{64}", digest) else []
+
+
+def subject_tracks(skeletons: Skeletons, walk: Label) -> Sequence[Track]:
+    """As `own_tracks`. A public data set always films its subject, so there the most prominent track settles doubt."""
     try:
-        person = clean_name(file.parts[0]) if labelled else None
+        return own_tracks(skeletons)
+    except NoClearWalker:
+        if not walk.dataset:
+            raise
+        return [max(skeletons.tracks, key=lambda track: np.square(track.boxes[:, 3] - track.boxes[:, 1]).sum())]
+
+
+def _read(cleaning: Cleaning, labelled: bool, folder: Path, file: Path) -> Entry:
+    try:
         skeletons = native.load(folder / file)
+        walk = label(file, skeletons.labels, skeletons.made)
+        if labelled and not walk.subject:
+            return Source(str(file), left_out=["it is in nobody's subfolder"]), {}
+        person = clean_name(walk.subject) if labelled else None
     except GaitpipeError as error:
         return Source(str(file), left_out=[str(error)], failed=True), {}
-    source = partial(Source, str(file), skeletons.pose, person, skeletons.labels.get("condition", ""))
+    # Without labels any folder may name its person, so that a test on them is still refused.
+    names = [skeletons.labels.get("subject"), *([] if labelled else file.parts[:-1] or [folder.resolve().name])]
+    others = [] if walk.dataset else [replace(walk, subject=str(name)) for name in names if name]
+    identities = sorted({own.identity for own in (walk, *others) if own.subject or own.split == PROBE})
+    about = {"identities": identities, "video": video_marks(skeletons)}
+    source = partial(Source, str(file), skeletons.pose, person, walk.condition, **about)
     if not skeletons.tracks:
         return source(["nobody was found"]), {}
     try:
-        tracks = own_tracks(skeletons) if labelled else skeletons.tracks
+        tracks = subject_tracks(skeletons, walk) if labelled else skeletons.tracks
     except NoClearWalker as error:
         return source([str(error).partition(". ")[0]]), {}
-    walks = {(track.id, int(fingerprint(track)[:15], 16)): clean(track, skeletons.size, cleaning) for track in tracks}
-    usable = {key: walk.stretches for key, walk in walks.items() if walk.stretches}
-    return source([walk.reason for walk in walks.values() if walk.reason]), usable
+    walks = {(track.id, mark(track)): clean(track, skeletons.size, cleaning) for track in tracks}
+    usable = {key: own.stretches for key, own in walks.items() if own.stretches}
+    return source([own.reason for own in walks.values() if own.reason]), usable

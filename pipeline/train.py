@@ -5,6 +5,7 @@ import os
 import re
 import shlex
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -13,26 +14,28 @@ import torch
 from tqdm import tqdm
 
 from gaitmodels import ranks
-from gaitmodels.data.store import Store
+from gaitmodels.data.store import Source, Store
 from gaitmodels.encoders.bundle import SHIPPED
 from gaitmodels.encoders.networks import make_network
 from gaitmodels.errors import CallError, GaitpipeError
+from gaitmodels.evaluation.protocols import by_name
 from gaitmodels.files import atomic
 from gaitmodels.training import run as training
 from gaitmodels.training.cookbook import load_recipe
 from gaitmodels.training.folder import Run, Start, latest_folder
 from gaitmodels.training.recipe import Recipe
 from gaitmodels.training.run import Comparison, Data
-from pipeline import packing
+from pipeline import datasets, leaks, packing
 from pipeline.device import training_device
 from pipeline.enroll import Clip, enrolments
 from pipeline.gallery import DEFAULT_PATH, Gallery
 from pipeline.weights import cache_folder
+from pipeline.wording import some
 
 log = logging.getLogger(__name__)
 
 MAX_ENROLLED = 20_000  # files
-LISTED = 3  # examples of each kind of thing that was left out
+_CHOICE = ("protocol", "people", "walks")  # the options that choose among the files
 
 
 @dataclass(frozen=True)
@@ -44,11 +47,51 @@ class Trained:
     failed: int  # files that could not be read
 
 
+@dataclass(frozen=True, eq=False)
+class _Files:
+    """Those that a call trains on."""
+
+    folder: Path
+    files: list[Path]
+    choice: str = ""
+    listing: datasets.Listing | None = None
+
+    @classmethod
+    def of(cls, data: Path, call: dict[str, Any], workers: int, start: Start | None = None) -> "_Files":
+        options = {key: call[key] for key in ("pose", "detector") if key in call}
+        if not (choice := {key: call[key] for key in _CHOICE if key in call}):
+            if options:
+                raise CallError(f"--{min(options)} is for the videos of a --protocol. Run `gaitpipe extract` with it.")
+            return cls(data, packing.skeleton_files(data))
+        protocol, device = call.get("protocol", "folder"), call.get("device")
+        found = datasets.listing(data, protocol, "train", device=device, workers=workers, **options)
+        found = found.only(people=call.get("people"), walks=call.get("walks"))
+        if start:
+            leaks.check_start(call.get("init", "The recipe's init"), start.exposure, found)
+        return cls(found.folder, found.files, repr(choice), found)
+
+    def has_people(self) -> bool:
+        if self.listing and self.listing.protocol.dataset:
+            return any(walk.subject for walk in self.listing.labels)
+        return packing.has_people(self.folder, self.files)
+
+    def packed(self, recipe: Recipe, workers: int) -> Store:
+        store = packing.packed(self.folder, self.files, recipe.encoder.cleaning, recipe.labelled, workers, self.choice)
+        faults = self.listing.faults if self.listing else {}
+        lost = [Source(name, left_out=[message], failed=True) for name, message in faults.items()]
+        return replace(store, sources=store.sources + lost)
+
+
 def train(
     data: Path | str | None = None,
     *,
     model: str | None = None,
     recipe: Path | str | None = None,
+    protocol: str | None = None,
+    people: Collection[str] | None = None,
+    walks: Collection[str] | None = None,
+    pose: str | None = None,
+    detector: str | None = None,
     out: Path | str | None = None,
     minutes: float | None = None,
     init: Path | str | None = None,
@@ -62,45 +105,48 @@ def train(
 ) -> Trained | None:
     """The options are those of `gaitpipe train`, and `workers` processes pack a large folder.
 
-    Under a launcher every process calls this, and all but the first return None.
+    Of the protocol's training people it takes only these `people`, and of their files only these `walks`, by the names
+    that `datasets.listing` gives them. Under a launcher every process calls this, and all but the first return None.
     """
     texts = {"model": model, "recipe": recipe, "init": init, "device": device, "gallery": gallery}
+    texts |= {"protocol": protocol and by_name(protocol).name, "pose": pose, "detector": detector}
     call: dict[str, Any] = {key: str(value) for key, value in texts.items() if value is not None}
     call |= {key: value for key, value in (("minutes", minutes), ("seed", seed)) if value is not None}
     call |= {key: True for key, value in (("unlabelled", unlabelled), ("no_enroll", no_enroll)) if value}
+    call |= {key: sorted(value) for key, value in (("people", people), ("walks", walks)) if value is not None}
     run = Run(Path(out)) if out else Run(latest_folder(model)) if resume else None
     resumed = run if run and resume and run.started else None
     call = _as_started(resumed, call) if resumed else call
     where, folder = training_device(call.get("device")), None if data is None else Path(data)
-    name, walks = b"", None
+    name, own = b"", None
     if first := ranks.rank() == 0:
         if resumed:
             log.info("%s has finished training." if resumed.finished else "Resuming %s.", resumed.folder)
-        run, walks = (
+        run, own = (
             (resumed, _reopen(resumed, folder, workers)) if resumed else _begin(run, call, folder, where, workers)
         )
         name = os.fsencode(run.folder)
     try:
         with ranks.together(where, name) as name:
             run = Run(Path(os.fsdecode(name)))
-            walks = walks if first else _reopen(run, folder, workers)
-            encoder = None if run.finished else training.train(run, walks, where)
+            own = own if first else _reopen(run, folder, workers)
+            encoder = None if run.finished else training.train(run, own, where)
         if not first:
             return None
         if encoder:
             log.info("Setting the threshold for a name, on people that it did not train on.")
-            rank_1 = training.finish(run, encoder, walks)
+            rank_1 = training.finish(run, encoder, own)
             log.info("Rank-1 among %d simulated look-alikes: %.0f%%.", run.recipe.trial.people, 100 * rank_1)
     except KeyboardInterrupt:
         if first:
             log.info("Stopped. Go on with: gaitpipe train --resume --out %s", shlex.quote(os.fsdecode(name)))
         raise
-    comparison = training.compare(run, walks, where)
+    comparison = training.compare(run, own, where)
     enrolled_with, gallery = None, Path(call.get("gallery", DEFAULT_PATH))
-    if walks and walks.split.names and "no_enroll" not in call and not Gallery(gallery).exists():
+    if own and own.split.names and not call.keys() & {"no_enroll", "protocol"} and not Gallery(gallery).exists():
         better = comparison and comparison.new.beats(comparison.shipped)
-        enrolled_with = _enrol(walks, gallery, str(run.folder) if better else SHIPPED)
-    failed = sum(source.failed for source in walks.store.sources) if walks else 0
+        enrolled_with = _enrol(own, gallery, str(run.folder) if better else SHIPPED)
+    failed = sum(source.failed for source in own.store.sources) if own else 0
     return Trained(run.folder, comparison, gallery, enrolled_with, failed)
 
 
@@ -112,16 +158,17 @@ def _begin(
         run.check_free()
     if recipe.batch.people:
         folder = folder or packing.default_folder()
-        files = packing.skeleton_files(folder)
-        if recipe.labelled and not packing.has_people(folder, files):
+        found = _Files.of(folder, call, workers, start)
+        if recipe.labelled and not found.has_people():
             log.info("%s has no subfolders to name people, so each track counts as a person of its own.", folder)
             recipe = replace(recipe, labelled=False)
-        store = packing.packed(folder, files, recipe.encoder.cleaning, recipe.labelled, workers)
+        store = found.packed(recipe, workers)
         _tell_left_out(store)
-        data = Data(folder, store, recipe, start.exposure if start else None)
+        data = Data(found.folder, store, recipe, start.exposure if start else None, folder)
         _tell_split(data, recipe)
-    elif folder:
-        raise CallError("This recipe trains on simulated people alone. Drop --data, or choose another recipe.")
+    elif folder or "protocol" in call:
+        option = "--data" if folder else "--protocol"
+        raise CallError(f"This recipe trains on simulated people alone. Drop {option}, or choose another recipe.")
     run = training.begin(run, recipe, start, data, device, call, cache_folder() / "speeds")
     schedule = run.recipe.schedule
     log.info(
@@ -170,13 +217,14 @@ def _reopen(run: Run, folder: Path | None, workers: int) -> Data | None:
     if run.record.data is None:
         return None
     folder, recipe = folder or Path(run.record.data), run.recipe
-    store = packing.packed(folder, packing.skeleton_files(folder), recipe.encoder.cleaning, recipe.labelled, workers)
+    found = _Files.of(folder, run.record.call, workers)
+    store = found.packed(recipe, workers)
     if store.digest != run.record.digest:
         raise GaitpipeError(
             f"{folder} no longer holds the walks that {run.folder} was started on. "
             f"Give those with --data, or start a new run from its weights with --init {run.folder}."
         )
-    return Data(folder, store, recipe, run.exposure(own=False))
+    return Data(found.folder, store, recipe, run.exposure(own=False), folder)
 
 
 def _enrol(data: Data, gallery: Path, encoder: str) -> str | None:
@@ -197,7 +245,7 @@ def _enrol(data: Data, gallery: Path, encoder: str) -> str | None:
         log.info("Nobody was enrolled.")
         return None
     if left_out := [result.clip for result in results if result.status in ("left out", "failed")]:
-        log.info("Not enrolled: %s. `gaitpipe enroll` says why.", _some(left_out))
+        log.info("Not enrolled: %s. `gaitpipe enroll` says why.", some(left_out))
     return encoder
 
 
@@ -208,17 +256,17 @@ def _tell_left_out(store: Store) -> None:
             kinds[re.sub(r"[\d.]+", "", reason) if source.pose else reason].append((source.file, reason))
     for found in kinds.values():
         files = list(dict.fromkeys(file for file, _ in found))
-        log.info("Left out %s in %s: %s", _walks(len(found)), _some(files), found[0][1].rstrip(".") + ".")
+        log.info("Left out %s in %s: %s", _walks(len(found)), some(files), found[0][1].rstrip(".") + ".")
 
 
 def _tell_split(data: Data, recipe: Recipe) -> None:
     split = data.split
     if split.single:
-        log.info("Left out of training, with only one usable walk: %s.", _some(data.names(split.single)))
+        log.info("Left out of training, with only one usable walk: %s.", some(data.names(split.single)))
     people = f" of {len(set(split.owners[split.training].tolist())):,} people" if split.names else ", unlabelled"
     log.info("%s: training on %s%s.", data.folder, _walks(len(split.training)), people)
     if split.strangers:
-        kept = _some(data.names(split.strangers)) if split.names else _walks(len(split.strangers))
+        kept = some(data.names(split.strangers)) if split.names else _walks(len(split.strangers))
         log.info("Kept back as strangers, to set the threshold for a name: %s.", kept)
     elif recipe.validation.people:
         log.info("Nobody can be kept back as a stranger: that takes four people, and one whom the weights never saw.")
@@ -226,7 +274,3 @@ def _tell_split(data: Data, recipe: Recipe) -> None:
 
 def _walks(count: int) -> str:
     return f"{count:,} walk{'s' * (count != 1)}"
-
-
-def _some(names: list[str]) -> str:
-    return ", ".join(names[:LISTED]) + f" and {len(names) - LISTED:,} more" * (len(names) > LISTED)

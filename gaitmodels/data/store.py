@@ -16,7 +16,7 @@ import numpy as np
 from gaitmodels.errors import CallError
 from gaitmodels.skeleton import JOINTS
 
-VERSION = 1  # raise it when cleaning changes, too
+VERSION = 2  # raise it when cleaning changes, too
 PREFIX = ".gaitpipe-packed-"  # of a kept store's name
 FRAME = np.dtype(("<f4", (len(JOINTS), 3)))
 
@@ -31,6 +31,8 @@ class Source:
     condition: str = ""
     left_out: list[str] = field(default_factory=list)  # the reason for each walk that could not be used
     failed: bool = False  # it could not be read
+    identities: list[str] = field(default_factory=list)  # whose it may be; see `Label.identity`
+    video: list[int] = field(default_factory=list)  # its fingerprint, if known
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,7 +12,7 @@ MAX_BYTES = 1 << 30
 
 
 def read(source: Source, hints: Hints) -> Poses:
-    return in_pixels(one_person(source.name, as_joints(_load(source.path)), hints, ("coco17",)), hints)
+    return in_pixels(one_person(source.name, as_joints(load(source.path)), hints, ("coco17",)), hints)
 
 
 def as_joints(array: np.ndarray) -> np.ndarray:
@@ -39,7 +39,7 @@ def one_person(name: Path, joints: np.ndarray, hints: Hints, usual: tuple[str, .
     return Poses(name, np.arange(count), keypoints, ids=np.ones(count, np.int64), count=count)
 
 
-def _load(path: Path) -> np.ndarray:
+def load(path: Path) -> np.ndarray:
     if path.suffix.lower() == ".pkl":
         return pickles.array(next(pickles.objects(path.read_bytes())))
     with path.open("rb") as file:

@@ -10,11 +10,12 @@ from itertools import pairwise
 from pathlib import Path
 from tokenize import TokenError
 
+from gaitmodels.datasets import densegait, layouts
 from gaitmodels.errors import CallError, GaitpipeError, describe
 from gaitmodels.formats import arrays, coco, gaitgraph, mmpose, opengait, openpose, table
 from gaitmodels.formats.joints import UnknownOrder
 from gaitmodels.formats.numbering import series
-from gaitmodels.formats.poses import Hints, Person, Poses, Source, Unclear
+from gaitmodels.formats.poses import Hints, Person, Poses, Source, Unclear, gather
 
 #: What parsing a file of another shape raises.
 _MISFITS = (
@@ -34,6 +35,8 @@ class Format:
     join: Callable[[Path, Sequence[tuple[int, Person]], Hints], Poses] | None = None
     frame_number: re.Pattern[str] | None = None
     max_gib: int = 1
+    #: For a data set with a folder for each sequence: what a folder's full path says, if it is one of them.
+    locate: Callable[[Path], layouts.Place | None] | None = None
 
 
 @dataclass(frozen=True)
@@ -97,6 +100,39 @@ FORMATS = {
         (".csv",),
         table.read,
     ),
+    "grew": Format(
+        "a pose of GREW",
+        "train/<id>/, test/gallery/<id>/ or test/probe/, with <sequence>/00001_2d_pose.txt of 53 numbers",
+        ("_2d_pose.txt",),
+        layouts.crop,
+        layouts.join_crops,
+        re.compile(r"([0-9]+)_2d_pose"),
+        locate=layouts.grew,
+    ),
+    "gait3d": Format(
+        "a pose of Gait3D",
+        "2D_Poses/<id>/camid<c>_videoid<v>/seq<n>/human_crop_f<frame>.txt, each of 53 numbers",
+        (".txt",),
+        layouts.crop,
+        layouts.join_crops,
+        re.compile(r"_f([0-9]+)"),
+        locate=layouts.gait3d,
+    ),
+    "oumvlp": Format(
+        "a pose of OUMVLP-Pose",
+        "<alphapose or openpose>/<id>/<view>_<sequence>/<frame>_keypoint.json, in OpenPose's format",
+        (".json",),
+        layouts.walker,
+        openpose.join,
+        re.compile(r"([0-9]+)_keypoints?\."),
+        locate=layouts.oumvlp,
+    ),
+    "densegait": Format(
+        "DenseGait's index",
+        "annotations.csv with the columns track_id and file_name, which names a .npy file of shape (frames, 18, 3)",
+        (densegait.INDEX,),
+        densegait.read,
+    ),
 }
 
 
@@ -138,6 +174,21 @@ def read(
             yield first, poses
         except GaitpipeError as error:
             yield Fault(first, str(error))
+
+
+def read_sequence(
+    kind: Format, folder: Path, place: layouts.Place, names: Iterable[str], hints: Hints
+) -> tuple[Path, Poses] | Fault:
+    """A data set's folder of one sequence. Without files it is an empty one, which a protocol must still count."""
+    found = list(read(kind, folder, Path(), names, hints))
+    sequences = [own for own in found if not isinstance(own, Fault)]
+    if len(sequences) > 1:
+        one, other = (path.name for path, _ in sequences[:2])
+        return Fault(folder, f"{folder} holds the frames of several sequences, such as {one} and {other}.")
+    if found and not sequences:
+        return found[0]
+    path, poses = sequences[0] if sequences else (folder, gather(Path(), [], hints, ()))
+    return path, replace(poses, name=place.name, labels=place.labels, pose=place.pose)
 
 
 def _series_name(around: tuple[str, str], folder: Path) -> str:

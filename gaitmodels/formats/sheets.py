@@ -18,22 +18,22 @@ MAX_LINE = 1 << 16
 
 
 class Sheet:
-    """Iterate for the rows below the header that are not blank."""
+    """Iterate for the rows below the header that are not blank. The header is the line with the column `key`."""
 
-    def __init__(self, file: TextIO) -> None:
+    def __init__(self, file: TextIO, key: str) -> None:
         lines = islice(iter(lambda: file.readline(MAX_LINE), ""), MAX_TITLE_LINES)
         candidates = ((number, line, delimiter) for number, line in enumerate(lines, 1) for delimiter in ",;\t|")
         for number, line, delimiter in candidates:
             self._header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             self.columns = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in self._header]
-            if JOINT_COLUMNS[0] in self.columns:
+            if key in self.columns:
                 self._above = number
                 break
         else:
-            raise ValueError(f"it has no header with the column {JOINT_COLUMNS[0]}")
+            raise ValueError(f"it has no header with the column {key}")
         self._reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
         self._width = max(place for place, name in enumerate(self.columns) if name) + 1  # without trailing commas
-        self._joints = itemgetter(*map(self.place, JOINT_COLUMNS))
+        self._joints = itemgetter(*map(self.place, JOINT_COLUMNS if key in JOINT_COLUMNS else [key]))
 
     def __iter__(self) -> Iterator[list[str]]:
         return (row for row in self._reader if row != self._header and any(map(str.strip, row)))
@@ -67,10 +67,10 @@ class Sheet:
 
 
 @contextmanager
-def open_sheet(path: Path) -> Iterator[Sheet]:
+def open_sheet(path: Path, key: str = JOINT_COLUMNS[0]) -> Iterator[Sheet]:
     try:
         with path.open(encoding="utf-8-sig", newline="") as file:
-            yield Sheet(file)
+            yield Sheet(file, key)
     except UnicodeDecodeError:
         raise ValueError("it is not text in UTF-8. A spreadsheet saves that as CSV UTF-8") from None
     except csv.Error as error:

@@ -13,7 +13,7 @@ import yaml
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 
-from gaitmodels.encoders.bundle import FILE_NAME, Bundle
+from gaitmodels.encoders.bundle import FILE_NAME, SHIPPED, Bundle
 from gaitmodels.encoders.spec import EncoderSpec
 from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.files import write
@@ -32,12 +32,14 @@ class Record:
     """What a run learned from. It stays out of the encoder's file, which galleries keep whoever they forget."""
 
     call: dict[str, Any]  # the options that it was started with
-    data: str | None = None  # the folder of skeleton files
+    data: str | None = None  # the folder that was given
     digest: str | None = None  # of the walks that were packed from it
     pose: str | None = None
     trained_on: list[str] = field(default_factory=list)  # people's names or, if unlabelled, files
     held_out: list[str] = field(default_factory=list)
     inherited: list[str] = field(default_factory=list)  # whom the runs that it started from trained on
+    identities: list[str] = field(default_factory=list)  # of both kinds of people, with or without labels
+    untraced: list[str] = field(default_factory=list)  # see `Exposure`
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,7 +99,9 @@ class Run:
         if not own:
             return Exposure(self.record.inherited, walks["inherited"].numpy().copy())
         people = sorted({*self.record.inherited, *self.record.trained_on})
-        return Exposure(people, np.union1d(walks["inherited"], walks["own"]))
+        return Exposure(
+            people, np.union1d(walks["inherited"], walks["own"]), self.record.identities, self.record.untraced
+        )
 
     def begin(self, recipe: Recipe, record: Record, state: State, own: np.ndarray, inherited: np.ndarray) -> None:
         """`own` and `inherited` are the fingerprints of walks."""
@@ -140,9 +144,8 @@ class Start:
     @classmethod
     def load(cls, name: str) -> "Start":
         """`name` is as for `Bundle.load`. A run that did not finish gives its last good weights."""
-        run = Run(Path(name).parent if Path(name).is_file() else Path(name))
-        exposure = run.exposure(own=True) if run.started else Exposure()
-        if run.started and not run.finished:
+        run, exposure = run_of(name), exposure_of(name)
+        if run and not run.finished:
             state = run.load()[0].state
             weights = {
                 key.removeprefix("encoder."): value for key, value in state.items() if key.startswith("encoder.")
@@ -152,13 +155,28 @@ class Start:
         return cls(bundle.spec, bundle.module().state_dict(), exposure)
 
 
-def new_folder(model: str) -> Path:
+def run_of(name: Path | str) -> Run | None:
+    """The run whose folder, or whose own weights, `name` is."""
+    path = Path(name)
+    run = Run(path.resolve().parent if path.is_file() else path)
+    own = not path.is_file() or path.resolve().name in (run.encoder_file.name, run.checkpoint_file.name)
+    return run if name != SHIPPED and own and run.started else None
+
+
+def exposure_of(name: Path | str) -> Exposure:
+    """`name` is as for `Bundle.load`. The shipped encoder has seen no real person."""
+    if run := run_of(name):
+        return run.exposure(own=True)
+    return Exposure(untraced=[str(name)] * (Bundle.load(name).sha256 != Bundle.load().sha256))
+
+
+def new_folder(stem: str, parent: Path = RUNS) -> Path:
     """Made here, so that runs which start together get one each."""
-    RUNS.mkdir(exist_ok=True)
+    parent.mkdir(exist_ok=True)
     number = 1
     while True:
         with suppress(FileExistsError):
-            (folder := RUNS / f"{model}-{number}").mkdir(mode=0o700)
+            (folder := parent / f"{stem}-{number}").mkdir(mode=0o700)
             return folder
         number += 1
 

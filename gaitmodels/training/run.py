@@ -30,7 +30,11 @@ MANY_STRANGERS = 20  # settle the threshold for any estimator
 class Data:
     """A folder's packed walks, as one recipe divides them."""
 
-    def __init__(self, folder: Path, store: Store, recipe: Recipe, earlier: Exposure | None = None) -> None:
+    def __init__(
+        self, folder: Path, store: Store, recipe: Recipe, earlier: Exposure | None = None, source: Path | None = None
+    ) -> None:
+        """`source` is what the folder's skeleton files were made from, where the user gave that."""
+        self.source = source or folder
         self.folder, self.store, self.split = folder, store, split(store, recipe, earlier or Exposure())
         self.examiner = Examiner(store, self.split, folder, recipe.encoder.cleaning)
 
@@ -39,6 +43,14 @@ class Data:
         if self.split.names:
             return [self.split.names[person] for person in sorted(set(people))]
         return [self.store.sources[file].file for file in sorted(set(self.store.origins[people, 0].tolist()))]
+
+    def exposure(self) -> Exposure:
+        """What training adds."""
+        files, _, walks = self.store.origins[self.split.training].T
+        sources = [self.store.sources[file] for file in np.unique(files)]
+        videos = np.array([mark for source in sources for mark in source.video], np.int64)
+        people = self.names(self.split.owners[self.split.training].tolist())
+        return Exposure(people, np.append(walks, videos), sorted({own for one in sources for own in one.identities}))
 
 
 @dataclass(frozen=True)
@@ -72,13 +84,15 @@ def begin(
     `call` is kept in the record.
     """
     trainer, record, schedule = make_trainer(recipe, data, device), Record(call), recipe.schedule
+    own, earlier = data.exposure() if data else Exposure(), start.exposure if start else Exposure()
     if data:
-        people = data.names(data.split.owners[data.split.training].tolist()), data.names(data.split.strangers)
-        record = Record(call, str(data.folder.absolute()), data.store.digest, data.store.pose, *people)
+        people = own.people, data.names(data.split.strangers)
+        record = Record(call, str(data.source.absolute()), data.store.digest, data.store.pose, *people)
+    identities = sorted({*own.identities, *earlier.identities})
+    record = replace(record, inherited=earlier.people, identities=identities, untraced=earlier.untraced)
     if start:
         _take_weights(trainer, start)
-        record = replace(record, inherited=start.exposure.people)
-        steps, epochs = (math.ceil(recipe.tuning.length * own) for own in (schedule.steps, schedule.epochs))
+        steps, epochs = (math.ceil(recipe.tuning.length * one) for one in (schedule.steps, schedule.epochs))
         schedule = replace(schedule, steps=steps, epochs=epochs) if steps or epochs else schedule
     else:
         trainer.measure()
@@ -89,8 +103,7 @@ def begin(
         schedule = replace(schedule, steps=schedule.epochs * trainer.batches.sampler.epoch)
     run = run or Run(new_folder(recipe.encoder.model))
     recipe = replace(recipe, schedule=schedule, tuning=replace(recipe.tuning, length=1))
-    own = data.store.origins[data.split.training, 2] if data else Exposure().walks
-    run.begin(recipe, record, trainer.state(), own, (start.exposure if start else Exposure()).walks)
+    run.begin(recipe, record, trainer.state(), own.walks, earlier.walks)
     return run
 
 

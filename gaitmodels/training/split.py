@@ -17,7 +17,9 @@ class Exposure:
     """What some weights were trained on."""
 
     people: list[str] = field(default_factory=list)  # names or, where tracks have no labels, files
-    walks: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # the store's fingerprints
+    walks: np.ndarray = field(default_factory=lambda: np.empty(0, np.int64))  # fingerprints of tracks and videos
+    identities: list[str] = field(default_factory=list)  # see `Label.identity`
+    untraced: list[str] = field(default_factory=list)  # encoder files whose own training is not on record
 
 
 @dataclass(frozen=True, eq=False)

@@ -37,6 +37,7 @@ def _size(context: click.Context, parameter: click.Parameter, text: str | None) 
 )
 @click.option("--retrack", is_flag=True, help="Drop the files' own track ids, and track the poses again.")
 @click.option("--crops", is_flag=True, help="mmpose was given crops of people, so keep poses of the whole picture.")
+@click.option("--partition", type=options.INPUT, help="A JSON file of the training and the test people, as OpenGait's.")
 @click.option("--force", is_flag=True, help="Replace skeleton files that hold something else.")
 @options.as_json
 def import_(
@@ -49,6 +50,7 @@ def import_(
     joints: str | None,
     retrack: bool,
     crops: bool,
+    partition: Path | None,
     force: bool,
     as_json: bool,
 ) -> None:
@@ -65,6 +67,7 @@ def import_(
       opengait     a tree of pose pickles; also called fastposegait
       numpy        arrays of shape (frames, joints, 2 or 3)
       csv          what `gaitpipe export --format csv` writes
+      grew, gait3d, oumvlp, densegait   these data sets, as they are downloaded
 
     \b
       gaitpipe import openpose json/ --out skeletons/openpose-25 --fps 30 --size 1920x1080
@@ -74,7 +77,9 @@ def import_(
 
     from pipeline.importing import Importer
 
-    importer = Importer(name, fps=fps, pose=pose, size=size, order=joints, retrack=retrack, crops=crops)
+    importer = Importer(
+        name, fps=fps, pose=pose, size=size, order=joints, retrack=retrack, crops=crops, partition=partition
+    )
     statuses: Counter[str] = Counter()
     messages: Counter[bool] = Counter()
     tracks: dict[str, int] = {}  # of each file

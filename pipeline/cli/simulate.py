@@ -31,20 +31,31 @@ def demo(out: Path, seed: int, detector: str | None) -> None:
 
 @click.command()
 @click.option("--people", type=click.IntRange(1, 1_000_000), required=True, metavar="N")
-@click.option("--out", type=options.FOLDER, required=True, help="A new folder; it gets a subfolder per person.")
-@click.option(
-    "--walks", type=click.IntRange(2, 100), default=4, show_default=True, help="Per person, two to an outfit."
-)
+@click.option("--out", type=options.FOLDER, required=True, help="A new folder.")
+@click.option("--walks", type=click.IntRange(2, 100), help="Per person, two to an outfit.  [default: 4]")
+@click.option("--layout", type=click.Choice(["casia-b", "fvg"]), help="Use this data set's walks, views and names.")
+@click.option("--views", type=click.IntRange(2, 11), metavar="N", help="How many of CASIA-B's.  [default: all 11]")
 @click.option("--video", is_flag=True, help="Draw videos in place of skeleton files.")
 @options.seed
-def simulate(people: int, out: Path, walks: int, video: bool, seed: int) -> None:
+def simulate(
+    people: int, out: Path, walks: int | None, layout: str | None, views: int | None, video: bool, seed: int
+) -> None:
     """Make a labelled data set of simulated walkers.
 
     \b
       gaitpipe simulate --people 100 --out simulated/
       gaitpipe simulate --people 3 --out videos/ --video
+      gaitpipe simulate --people 20 --out casia/ --layout casia-b
     """
-    from pipeline.studio.dataset import write_people
+    from pipeline.studio import layouts
+    from pipeline.studio.dataset import write_people, write_takes
 
-    written = sum(1 for _ in progress(write_people(out, people, walks, seed, video=video), people * walks, "walk"))
+    if (walks and layout) or (views and layout != "casia-b"):
+        raise click.UsageError("A --layout has its own walks, and only casia-b has --views.")
+    if layout:
+        takes = layouts.takes(layout, people, views)
+        files, total = write_takes(out, takes, seed, video=video), len(takes)
+    else:
+        files, total = write_people(out, people, walks or 4, seed, video=video), people * (walks or 4)
+    written = sum(1 for _ in progress(files, total, "walk"))
     tell(f"Wrote {count(written, 'walk')} of {count(people, 'person')}, all simulated, to {out}.")

@@ -14,7 +14,15 @@ from pipeline.cli.output import count, show, table
     metavar="NAME",
     help="strider, gaitpt, gaitformer, vit, cait, t2t, twins or crossformer.  [default: the recipe's]",
 )
-@click.option("--data", type=options.FOLDER, help="Skeleton files.  [default: the only folder in skeletons/]")
+@click.option("--data", type=options.INPUT, help="Skeleton files.  [default: the only folder in skeletons/]")
+@click.option(
+    "--protocol",
+    metavar="NAME",
+    help="See only its training people, and enrol nobody. --data may then be the data set as it was downloaded. "
+    "`gaitpipe evaluate --help` lists them; densegait is one more.",
+)
+@click.option("--pose", metavar="NAME", help="With --protocol: the estimator, for videos and for OUMVLP-Pose.")
+@options.detector
 @click.option("--recipe", metavar="NAME_OR_FILE", help="A recipe's name, or a YAML file.  [default: default]")
 @click.option("--out", type=options.FOLDER, help="The run folder.  [default: runs/<model>-<n>]")
 @click.option("--minutes", type=float, metavar="M", help="The time budget.  [default: 5 on a CPU, 10 on a GPU]")
@@ -34,7 +42,7 @@ def train(**settings: Any) -> None:
     \b
       gaitpipe train
       gaitpipe train --model gaitpt --minutes 30
-      gaitpipe train --recipe gaitpt-casia-b --data casia/
+      gaitpipe train --recipe gaitpt-casia-b --data CASIA-B/ --protocol casia-b-gaitpt
       torchrun --nproc-per-node 4 --no-python gaitpipe train --model vit
     """
     from pipeline import train as training

@@ -13,6 +13,7 @@ from gaitmodels.simulate.clips import Simulation, film
 from gaitmodels.simulate.dice import Dice
 from gaitmodels.simulate.tracks import as_track
 from gaitmodels.simulate.walkers import NEXT_PASS, Walkers
+from pipeline.studio import layouts
 from pipeline.studio.figure import Look
 from pipeline.studio.stage import Actor, Shot, there_or_back
 from pipeline.video import write_video
@@ -23,10 +24,20 @@ BATCH = 1000  # walks simulated at once
 
 def write_people(out: Path, people: int, walks: int, seed: int, *, video: bool) -> Iterator[Path]:
     """Yields each `out/person-N/walk-N` file as it is written. Every two walks share a day and an outfit."""
-    if out.exists() and any(out.iterdir()):
-        raise CallError(f"{out} is not empty. Give a new folder, so that simulated and real people do not mix.")
+    _check_new(out)
     folders = [out / f"person-{number:0{len(str(people))}}" for number in range(1, people + 1)]
     return (_videos if video else _skeletons)(folders, walks, seed)
+
+
+def write_takes(out: Path, takes: list[layouts.Take], seed: int, *, video: bool = False) -> Iterator[Path]:
+    """The same in a public data set's layout. `layouts.takes` lists its walks."""
+    _check_new(out)
+    return (layouts.videos if video else layouts.skeletons)(out, takes, seed)
+
+
+def _check_new(out: Path) -> None:
+    if out.exists() and any(out.iterdir()):
+        raise CallError(f"{out} is not empty. Give a new folder, so that simulated and real people do not mix.")
 
 
 def _skeletons(folders: list[Path], walks: int, seed: int) -> Iterator[Path]:

@@ -1,0 +1,188 @@
+"""Scores an encoder on a data set, or on any folder of people."""
+
+import logging
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from gaitmodels.data.clean import Cleaning, Walk, clean, present
+from gaitmodels.data.windows import windows
+from gaitmodels.datasets.labels import TITLES, label
+from gaitmodels.encoders.bundle import SHIPPED, Bundle
+from gaitmodels.encoders.encoder import Encoder
+from gaitmodels.errors import CallError, GaitpipeError
+from gaitmodels.evaluation import proportions
+from gaitmodels.evaluation.matching import pool
+from gaitmodels.evaluation.protocols import Protocol, by_name
+from gaitmodels.evaluation.results import Evaluation
+from gaitmodels.evaluation.scoring import Embedded, score
+from gaitmodels.formats import native
+from pipeline import copies, datasets, leaks, packing, reading
+from pipeline.datasets import Listing
+from pipeline.device import choose_device
+from pipeline.walker import NoClearWalker
+
+log = logging.getLogger(__name__)
+
+CLIPS = 512  # embedded at once
+
+
+@dataclass(frozen=True, eq=False)
+class _Read:
+    """A skeleton file's own walker."""
+
+    pose: str | None = None  # None where the file could not be read
+    marks: tuple[int, ...] = ()  # fingerprints of its video and its tracks
+    walks: tuple[Walk, ...] = ()
+    proportions: np.ndarray | None = None
+    reason: str | None = None  # why there are no walks
+
+
+def evaluate(
+    data: Path | str | None = None,
+    run: Path | str = SHIPPED,
+    *,
+    protocol: str | None = None,
+    people: Collection[str] | None = None,
+    walks: Collection[str] | None = None,
+    pose: str | None = None,
+    detector: str | None = None,
+    device: str | None = None,
+    unseen: bool = False,
+    unchecked: bool = False,
+    workers: int = 1,
+) -> Evaluation:
+    """The options are those of `gaitpipe evaluate`. Only these `people` are tested, on these `walks` by name."""
+    options = {"pose": pose, "detector": detector, "device": device}
+    embedded = embed_walks(
+        data, run, protocol=protocol, people=people, unseen=unseen, unchecked=unchecked, workers=workers, **options
+    )
+    return score(embedded, walks=walks)
+
+
+def embed_walks(
+    data: Path | str | None = None,
+    run: Path | str = SHIPPED,
+    *,
+    protocol: str | None = None,
+    people: Collection[str] | None = None,
+    pose: str | None = None,
+    detector: str | None = None,
+    device: str | None = None,
+    unseen: bool = False,
+    unchecked: bool = False,
+    workers: int = 1,
+) -> Embedded:
+    """The slow half of `evaluate`; `scoring.score` is the other. It refuses a run that trained on a test person."""
+    bundle, where = Bundle.load(run), choose_device(device)
+    history = leaks.History.of(run, unchecked=unchecked)
+    data = packing.default_folder("evaluate") if data is None else Path(data)
+    if protocol:
+        _check_testable(by_name(protocol))
+    found = datasets.listing(
+        data,
+        protocol,
+        "test",
+        preferred=history.trained_under,
+        pose=pose,
+        detector=detector,
+        device=device,
+        workers=workers,
+    )
+    _check_testable(found.protocol)
+    found = found if people is None else found.only(people=people)
+    notes = history.notes(found.labels)
+    if met := history.met(found.labels):
+        if not unseen:
+            raise history.refusal(met, found.protocol)
+        found = found.without(met)
+
+    spec = replace(bundle.spec, cutting=found.protocol.cutting or bundle.spec.cutting)
+    encoder = bundle.module().to(where.name)
+    encoder.spec = spec
+    embedded, marks = _embed(found, encoder, bundle, workers)
+    if copied := history.copied(found.labels, marks):
+        if not unseen:
+            raise history.refusal(copied, found.protocol, copies=True)
+        reason = "the run trained on this person"
+        embedded.left_out.update({row: reason for row, walk in enumerate(found.labels) if walk.subject in copied})
+    if met or copied:
+        notes.append(f"People who are left out because the run trained on them: {len(met | copied):,}.")
+    embedded.left_out.update(copies.find(found, embedded, marks))
+    if found.strays:
+        what = f"are not {TITLES[found.protocol.dataset]}'s" if found.protocol.dataset else "are in nobody's subfolder"
+        notes.append(f"Files that {what} are passed over: {found.strays:,}.")
+    return replace(embedded, data=str(data), notes=notes)
+
+
+def _check_testable(protocol: Protocol) -> None:
+    if not protocol.trials:
+        raise CallError(f"{TITLES[protocol.dataset]} has no identities to test on. It is for `gaitpipe train`.")
+
+
+def _embed(found: Listing, encoder: Encoder, bundle: Bundle, workers: int) -> tuple[Embedded, list[tuple[int, ...]]]:
+    """Only a few files' joints are in memory at a time."""
+    spec, count = encoder.spec, len(found.files)
+    embeddings = np.zeros((count, len(encoder.whiten.mean)), np.float32)
+    measures, seconds = np.zeros((count, proportions.SIZE), np.float32), np.zeros(count)
+    left_out, marks, poses, faults = {}, [], {}, dict(found.faults)
+
+    def batches() -> Iterator[list[tuple[int, np.ndarray]]]:
+        batch, size = [], 0
+        settings = spec.cleaning, found.protocol.shortest
+        reads = reading.each(_read, found.folder, found.files, *settings, title="Embedding", workers=workers)
+        for row, read in enumerate(reads):
+            marks.append(read.marks)
+            if read.pose is None:
+                faults[found.labels[row].name] = str(read.reason)
+            if read.pose and poses.setdefault(read.pose, found.files[row]) and len(poses) > 1:
+                each = " and ".join(f"{file} with {pose}" for pose, file in poses.items())
+                raise CallError(f"Only one estimator's skeletons can be compared, but they were made: {each}.")
+            if read.reason:
+                left_out[row] = read.reason
+                continue
+            measures[row], seconds[row] = read.proportions, sum(walk.seconds for walk in read.walks)
+            clips = windows([own for walk in read.walks for own in walk.stretches], spec.frames, spec.cutting)
+            batch.append((row, clips))
+            if (size := size + len(clips)) >= CLIPS:
+                yield batch
+                batch, size = [], 0
+        yield from filter(None, [batch])
+
+    for batch in batches():
+        rows, clips = zip(*batch, strict=True)
+        sizes, stacked = np.array([len(own) for own in clips]), np.concatenate(clips)
+        vectors = encoder.run(stacked)
+        if found.protocol.metric == "euclidean":  # GaitPT's mean is not brought back to unit length
+            embeddings[list(rows)] = np.add.reduceat(vectors, sizes.cumsum() - sizes) / sizes[:, None]
+        else:
+            embeddings[list(rows)] = pool(vectors, np.repeat(rows, sizes), present(stacked).sum(1))
+    for row in np.flatnonzero(~np.isfinite(embeddings.sum(1))).tolist():
+        embeddings[row], left_out[row] = 0, "its embedding is not a number"
+    pose = next(iter(poses), "")
+    calibration = bundle.calibration.for_pose(pose)
+    about = {"encoder": bundle.name, "model": spec.model, "pose": pose}
+    embedded = Embedded(found.protocol, found.labels, embeddings, measures, seconds, calibration, left_out, faults)
+    return replace(embedded, **about), marks
+
+
+def _read(cleaning: Cleaning, shortest: int, folder: Path, file: Path) -> _Read:
+    try:
+        skeletons = native.load(folder / file)
+    except GaitpipeError as error:
+        return _Read(reason=str(error))
+    read = _Read(skeletons.pose, (*packing.video_marks(skeletons), *map(packing.mark, skeletons.tracks)))
+    if not skeletons.tracks:
+        return replace(read, reason="nobody was found")
+    try:
+        tracks = packing.subject_tracks(skeletons, label(file, skeletons.labels))
+    except NoClearWalker as error:
+        return replace(read, reason=str(error).partition(". ")[0])
+    if (frames := sum(len(track.frames) for track in tracks)) < shortest:
+        return replace(read, reason=f"too short for the protocol: {frames} frames, and it takes {shortest}")
+    walks = [clean(track, skeletons.size, cleaning) for track in tracks]
+    if not (usable := tuple(walk for walk in walks if walk.stretches)):
+        return replace(read, reason=walks[0].reason)
+    return replace(read, walks=usable, proportions=proportions.measure(tracks))

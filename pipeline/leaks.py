@@ -1,0 +1,79 @@
+"""Tells whether a run, or any run that it started from, trained on the people of a test."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from gaitmodels.datasets.labels import PROBE, Label
+from gaitmodels.errors import CallError
+from gaitmodels.evaluation.protocols import Protocol
+from gaitmodels.training.folder import exposure_of, run_of
+from gaitmodels.training.split import Exposure
+from pipeline import datasets
+from pipeline.wording import some
+
+
+@dataclass(frozen=True, eq=False)
+class History:
+    name: str
+    exposure: Exposure
+    trained_under: str | None = None  # its protocol
+    held_out: list[str] = field(default_factory=list)
+
+    @classmethod
+    def of(cls, name: Path | str, *, unchecked: bool = False) -> Self:
+        exposure, run = exposure_of(name), run_of(name)
+        if exposure.untraced and not unchecked:
+            raise CallError(
+                f"Nothing says whom {exposure.untraced[0]} was trained on, as it is not in its run folder, so {name} "
+                "may know the test people. Give the run folder, or pass --unchecked if you know that it does not."
+            )
+        return cls(str(name), exposure, *((run.record.call.get("protocol"), run.record.held_out) if run else ()))
+
+    def met(self, walks: Sequence[Label]) -> set[str]:
+        """The people of these walks whom it knows by name. A plain folder's name may be anyone's of that name."""
+        known = set(self.exposure.identities)
+        names = {identity.partition("/")[2] for identity in known}
+        met = set()
+        for identity, walk in {walk.identity: walk for walk in walks}.items():
+            world, _, name = identity.partition("/")
+            if identity in known or (walk.subject and (f"/{name}" in known if world else name in names)):
+                met.add(walk.subject or walk.split)
+            if walk.dataset == "grew" and f"{world}/{PROBE}" in known:  # they are the test people, unnamed
+                met.add(walk.subject or walk.split)
+        return met
+
+    def copied(self, walks: Sequence[Label], marks: Sequence[tuple[int, ...]]) -> set[str]:
+        """The people with a video or a track that it trained on, under any name."""
+        rows = np.repeat(np.arange(len(marks)), [len(own) for own in marks])
+        seen = np.isin(np.fromiter((mark for own in marks for mark in own), np.int64), self.exposure.walks)
+        return {walks[row].subject or walks[row].split for row in rows[seen]}
+
+    def refusal(self, people: Collection[str], protocol: Protocol, *, copies: bool = False) -> CallError:
+        what = "walks of the test people, under other names" if copies else "the test people"
+        way = f"Train it with --protocol {protocol.name}" if protocol.dataset else "Test it on other people"
+        return CallError(
+            f"{self.name}, or a run that it started from, trained on {what}: {some(sorted(people))}. "
+            f"Its figures would be too good. {way}, or pass --unseen to leave them out."
+        )
+
+    def notes(self, walks: Sequence[Label]) -> list[str]:
+        notes = [f"It was not checked whom {name} trained on." for name in self.exposure.untraced]
+        if not any(walk.dataset for walk in walks) and {walk.subject for walk in walks} & set(self.held_out):
+            notes.append("Some test people set the run's threshold for a name, so few strangers are named.")
+        return notes
+
+
+def check_start(name: str, exposure: Exposure, found: datasets.Listing) -> None:
+    """Spares hours of training a run that `evaluate` would refuse. Where only a partition tells, that is left to it."""
+    protocol, example = found.protocol, found.labels[0]
+    if not protocol.dataset:
+        return
+    worlds = ("", example.identity.partition("/")[0])
+    pairs = (identity.split("/", 1) for identity in exposure.identities)
+    known = (replace(example, subject=subject, split="") for world, subject in pairs if world in worlds)
+    if met := sorted({walk.subject for walk in known if protocol.takes(walk, "test")}):
+        raise CallError(f"{name} trained on test people of {protocol.name}: {some(met)}. Start from another run.")
