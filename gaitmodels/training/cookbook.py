@@ -1,12 +1,12 @@
-"""Reads recipes from YAML. Those in `configs/` are known by name."""
+"""Reads recipes and studies from YAML. Those in `configs/` and `configs/studies/` are known by name."""
 
 from collections import Counter
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import fields, replace
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 import yaml
 
@@ -22,42 +22,52 @@ CONDITIONS = (*MODELS, "cpu", "cuda")
 KEYS = ("extends", "when", *(field.name for field in fields(Recipe)))
 
 Values = dict[Any, Any]
+Kind = Literal["recipe", "study"]
 
 
-def names() -> list[str]:
-    return sorted(file.name[:-5] for file in files("gaitmodels.configs").iterdir() if file.name.endswith(".yaml"))
+def names(kind: Kind = "recipe") -> list[str]:
+    return sorted(file.name[:-5] for file in _shelf(kind).iterdir() if file.name.endswith(".yaml"))
 
 
-def load_recipe(name: str | Path, model: str | None = None, device: str = "cpu") -> Recipe:
-    """Each file's keys, then its `when` sections for this model and device, over those of the file it `extends`."""
-    chain = list(_chain(str(name), Path(), MAX_DEPTH))
-    sections = [values.get("encoder") for values in reversed(chain)]
+def load_recipe(
+    name: str | Path, model: str | None = None, device: str = "cpu", changes: Sequence[Values] = ()
+) -> Recipe:
+    """Each file's keys, then its `when` sections for this model and device, over those of the file it `extends`.
+
+    `changes` are laid over the result in turn, like further files.
+    """
+    layers = [*(values for _, values in chain(str(name), "recipe")), *changes]
+    sections = [values.get("encoder") for values in reversed(layers)]
     own = next((s["model"] for s in sections if isinstance(s, dict) and "model" in s), Recipe().encoder.model)
     check_model(model or own)
     merged: Values = {}
-    for values in chain:
+    for values in layers:
         merged = _apply(merged, values, (model or own, device), str(name))
     recipe = parse(Recipe, merged, str(name))
     return replace(recipe, encoder=replace(recipe.encoder, model=model or own))
 
 
-def _chain(name: str, folder: Path, depth: int) -> Iterator[Values]:
-    """The recipe's files, its base first."""
+def chain(name: str, kind: Kind, folder: Path = Path(), depth: int = MAX_DEPTH) -> Iterator[tuple[Path, Values]]:
+    """The keys of the file and of those it `extends`, its base first, each with the folder that its paths start in."""
     source: Traversable = folder / name
     if source.is_file():
         folder = (folder / name).parent
-    elif name in names():
-        source = files("gaitmodels.configs") / f"{name}.yaml"
+    elif name in names(kind):
+        source = _shelf(kind) / f"{name}.yaml"
     else:
-        raise CallError(f"The recipe {name} is neither a file nor one of: {', '.join(names())}.")
-    values = _read(source, name)
+        raise CallError(f"The {kind} {name} is neither a file nor one of: {', '.join(names(kind))}.")
+    values = _read(source, name, kind)
     if "extends" in values:
         if not isinstance(base := values.pop("extends"), str):
-            raise CallError(f"{name}: extends must be a recipe's name or file, not {base!r}.")
+            raise CallError(f"{name}: extends must be a {kind}'s name or file, not {base!r}.")
         if not depth:
-            raise CallError(f"The recipe {name} extends itself.")
-        yield from _chain(base, folder, depth - 1)
-    yield values
+            raise CallError(f"The {kind} {name} extends itself.")
+        yield from chain(base, kind, folder, depth - 1)
+    yield folder, values
+
+
+def _shelf(kind: Kind) -> Traversable:
+    return files("gaitmodels.configs") / "studies" if kind == "study" else files("gaitmodels.configs")
 
 
 def _apply(base: Values, values: Values, holding: tuple[str, str], where: str) -> Values:
@@ -95,15 +105,15 @@ class _Loader(yaml.SafeLoader):
     def compose_node(self, parent: yaml.Node | None, index: yaml.Node | int | None) -> yaml.Node:
         if self.check_event(yaml.AliasEvent):
             mark = self.peek_event().start_mark
-            raise yaml.MarkedYAMLError(problem="recipes take no aliases; use `extends`", problem_mark=mark)
+            raise yaml.MarkedYAMLError(problem="aliases are not taken; use `extends`", problem_mark=mark)
         return super().compose_node(parent, index)
 
 
-def _read(source: Traversable, name: str) -> Values:
+def _read(source: Traversable, name: str, kind: Kind) -> Values:
     with source.open("rb") as file:
         text = file.read(MAX_BYTES + 1)
     if len(text) > MAX_BYTES:
-        raise CallError(f"{name} is larger than {MAX_BYTES >> 20} MiB, so it is no recipe.")
+        raise CallError(f"{name} is larger than {MAX_BYTES >> 20} MiB, so it is no {kind}.")
     try:
         values = yaml.load(text, _Loader)
     except (yaml.YAMLError, RecursionError) as error:

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from gaitmodels.errors import CallError, GaitpipeError, describe
-from pipeline.cli import enroll, export, extract, gallery, identify, importing, models, simulate, train
+from pipeline.cli import enroll, evaluate, export, extract, gallery, identify, importing, models, simulate, study, train
 from pipeline.cli.output import tell
 
 
@@ -52,5 +52,7 @@ for _command in (
     models.models,
     simulate.simulate,
     train.train,
+    evaluate.evaluate,
+    study.study,
 ):
     main.add_command(_command)

@@ -1,0 +1,1 @@
+"""Experiments that span extraction, training and evaluation, and their reports."""

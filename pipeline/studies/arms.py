@@ -1,0 +1,222 @@
+"""An arm is one estimator's skeletons of a study's walks, with all that made them."""
+
+import json
+import logging
+import platform
+import time
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path, PurePosixPath
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from gaitmodels.datasets.labels import Label
+from gaitmodels.errors import CallError, GaitpipeError
+from gaitmodels.files import place, sha256, write
+from gaitmodels.formats import native
+from pipeline import catalog, datasets, reading
+from pipeline.datasets import Listing
+from pipeline.inputs import VIDEO_SUFFIXES, find_footage
+from pipeline.pose import DEFAULT_POSE
+from pipeline.pose.choice import FLIP
+from pipeline.studies.jobs import Walks, Workshop, digest
+from pipeline.wording import some
+
+if TYPE_CHECKING:
+    from pipeline.extract import Extractor
+
+log = logging.getLogger(__name__)
+
+#: Named outright, since an unnamed detector may fall back to another.
+DETECTOR = "yolo"
+#: What all of an arm's files must agree on.
+PINS = ("pose", "pose_weights", "detector", "detector_weights")
+TIMED_VIDEOS, TIMED_FRAMES = 12, 1000  # timing stops at either
+
+
+@dataclass(frozen=True, eq=False)
+class Arm:
+    name: str
+    listing: Listing
+    pins: dict[str, str]  # by `PINS`; empty text where imported files do not say
+    hashes: list[str]  # of each file
+    input: str = ""  # the size of what its network sees
+    speed: float | None = None  # frames of video a second
+    ap: float | None = None  # on COCO
+    notes: list[str] = field(default_factory=list)
+
+    @cached_property
+    def keys(self) -> dict[str, str]:
+        """Each walk's name in all arms, by its name here. Other tools drop a video's ending from its name."""
+        paths = {walk.name: PurePosixPath(walk.name) for walk in self.listing.labels}
+        bare = {
+            name: str(own.with_suffix("") if own.suffix.lower() in VIDEO_SUFFIXES else own)
+            for name, own in paths.items()
+        }
+        counts = Counter(bare.values())
+        return {name: key if counts[key] == 1 else name for name, key in bare.items()}
+
+    def walks(self, keys: Collection[str], protocol: str | None = None) -> Walks:
+        pairs = zip(self.listing.labels, self.hashes, strict=True)
+        chosen = [(walk, content) for walk, content in pairs if self.keys[walk.name] in keys]
+        names, people = tuple(walk.name for walk, _ in chosen), sorted({walk.subject for walk, _ in chosen} - {""})
+        contents = digest(names, [content for _, content in chosen])
+        return Walks(self.listing.folder, protocol or self.listing.protocol.name, names, tuple(people), contents)
+
+    @property
+    def flip(self) -> str:
+        """Whether mirrored crops are run too. It is empty where another tool or mmpose's config decided."""
+        if not self.pins["pose_weights"] or self.pins["pose"].startswith("mmpose"):
+            return ""
+        return "yes" if FLIP in self.pins["pose"] else "no"
+
+    @cached_property
+    def labels(self) -> dict[str, Label]:
+        """By key."""
+        return {self.keys[walk.name]: walk for walk in self.listing.labels}
+
+
+@dataclass(frozen=True)
+class Source:
+    """An arm before any work."""
+
+    data: Path
+    pose: str | None = None
+    detector: str | None = None  # None where the data holds poses already
+
+
+def sources(
+    data: Path | None, poses: Sequence[str], detectors: Sequence[str], skeletons: Sequence[Path]
+) -> list[Source]:
+    if data is None and (poses or not skeletons):
+        raise CallError("Give the study its DATA: a data set, or a folder with a subfolder for each person.")
+    found = []
+    if data and datasets.glance(data)[0] == "videos":
+        poses, detectors = poses or [DEFAULT_POSE], detectors or [DETECTOR]
+        if len(detectors) not in (1, len(poses)):
+            raise CallError("Give --detector once for all arms, or once for each --pose.")
+        found = [Source(data, *pair) for pair in zip(poses, list(detectors) * len(poses), strict=False)]
+    elif detectors:
+        raise CallError("--detector is for videos, and DATA holds none.")
+    elif data:
+        found = [Source(data, pose) for pose in poses] or [Source(data)]
+    for folder in skeletons:
+        if datasets.glance(folder)[0] == "videos":
+            raise CallError(f"{folder} holds videos, and --skeletons takes poses. Give videos as DATA, with --pose.")
+    return found + [Source(folder) for folder in skeletons]
+
+
+def prepare(wanted: Sequence[Source], protocol: str | None, workshop: Workshop, *, trains: bool) -> list[Arm]:
+    """Extract or import each arm. Every model is loaded first, so that a missing one costs no work."""
+    extractors = {source: _extractor(source, workshop) for source in wanted if source.detector}
+    names = [extractor.estimator.name for extractor in extractors.values()]
+    if len(set(names)) < len(names) or len(set(wanted)) < len(wanted):
+        raise CallError("Two arms are the same estimator or folder. Give each once.")
+    arms = []
+    for source in wanted:
+        arm = load(source, protocol, workshop, trains=trains)
+        protocol = arm.listing.protocol.name
+        if extractor := extractors.pop(source, None):
+            speed = _speed(source.data, extractor, workshop) if len(wanted) > 1 else None
+            arm = replace(arm, input=_input(extractor), speed=speed)
+        arms.append(arm)
+    counts = Counter(arm.name for arm in arms)
+    return [
+        replace(arm, name=f"{arm.name} in {source.data}") if counts[arm.name] > 1 and not source.detector else arm
+        for arm, source in zip(arms, wanted, strict=True)
+    ]
+
+
+def load(source: Source, protocol: str | None, workshop: Workshop, *, trains: bool = True) -> Arm:
+    found = datasets.listing(
+        source.data,
+        protocol,
+        None if trains else "test",
+        pose=source.pose,
+        detector=source.detector,
+        device=workshop.device,
+        workers=workshop.workers,
+    )
+    files = list(reading.each(_identify, found.folder, found.files, title="Hashing", workers=workshop.workers))
+    first = files[0][1]
+    for file, (_, pins) in zip(found.files, files, strict=True):
+        for key, ours, theirs in zip(PINS, first, pins, strict=True):
+            if ours != theirs and key != "detector":  # a detector is known by its weights
+                raise CallError(
+                    f"An arm has one estimator and one detector, but in {found.folder} {found.files[0]} and {file} "
+                    f"differ in their {key.replace('_', ' ')}. Extract them alike, or keep them in separate folders."
+                )
+    name = first[0]
+    # Imported poses may bear a listed name, and yet come from another checkpoint.
+    model = catalog.MODELS.get(name.removesuffix(FLIP)) if first[1] else None
+    notes = []
+    if model and model.family in ("vitpose", "hrnet") and not name.endswith(FLIP):
+        notes.append(f"The COCO AP of {name} is with the flip test, which this arm lacks; {name}{FLIP} has it.")
+    pins = dict(zip(PINS, first, strict=True))
+    return Arm(name, found, pins, [content for content, _ in files], ap=model.ap if model else None, notes=notes)
+
+
+def with_aps(arms: Sequence[Arm], aps: Mapping[str, float]) -> list[Arm]:
+    names = [arm.name for arm in arms]
+    if unknown := [name for name in aps if name not in names]:
+        raise CallError(f"--ap names {some(unknown)}, but the arms are: {', '.join(names)}.")
+    return [replace(arm, ap=aps[arm.name], notes=[]) if arm.name in aps else arm for arm in arms]
+
+
+def _identify(folder: Path, file: Path) -> tuple[str, tuple[str, ...]]:
+    made = native.load_header(folder / file).made
+    return sha256(folder / file)[:16], tuple(str(made.get(key) or "") for key in PINS)
+
+
+def _extractor(source: Source, workshop: Workshop) -> "Extractor":
+    from pipeline.extract import Extractor
+
+    return Extractor(source.pose or DEFAULT_POSE, source.detector, device=workshop.device)
+
+
+def _input(extractor: "Extractor") -> str:
+    from pipeline.detect.yolo import CROP_SIZE
+    from pipeline.pose import blazepose, openpose
+    from pipeline.pose.choice import recall
+
+    estimator: Any = extractor.estimator
+    match recall(estimator.name).model.family:
+        case "openpose":
+            return f"frames {openpose.HEIGHT} high"
+        case "mmpose":
+            return "as in its config"
+        case "blazepose":
+            width = height = blazepose.SIDE
+        case "yolo":
+            width, height = CROP_SIZE
+        case _:
+            width, height = estimator._codec.size
+    return f"crops of {height}x{width}"
+
+
+def _speed(data: Path, extractor: "Extractor", workshop: Workshop) -> float | None:
+    """Most skeletons may have been cached, so every arm is timed afresh on the same few videos, once it is warm."""
+    videos = [video for video, _ in find_footage(data, VIDEO_SUFFIXES)]
+    videos = [videos[row] for row in np.random.default_rng(0).permutation(len(videos))[:TIMED_VIDEOS]]
+    key = digest(extractor.settings, list(map(place, videos)), platform.node(), workshop.device, workshop.workers)
+    file = workshop.folder / "speeds" / f"{key}.json"
+    with suppress(OSError, ValueError, LookupError, TypeError):
+        return float(json.loads(file.read_bytes())["frames_per_second"])
+    log.info("Timing %s.", extractor.estimator.name)
+    frames, seconds, warm = 0, 0.0, False
+    for video in videos:
+        with suppress(GaitpipeError, OSError):  # the arm's listing has the cause
+            warm = warm or bool(extractor(video))
+            start = time.perf_counter()
+            frames += extractor(video).frames or 0
+            seconds += time.perf_counter() - start
+        if frames >= TIMED_FRAMES:
+            break
+    if not frames:
+        return None
+    write(file, json.dumps({"version": 1, "frames_per_second": frames / seconds}).encode())
+    return frames / seconds

@@ -1,0 +1,180 @@
+"""Runs a study: prepares its arms, runs each cell's jobs, and writes the report."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from gaitmodels.config import parse
+from gaitmodels.encoders.bundle import SHIPPED
+from gaitmodels.errors import CallError, GaitpipeError
+from gaitmodels.evaluation import submission
+from gaitmodels.evaluation.protocols import PROTOCOLS, Protocol, by_name
+from gaitmodels.evaluation.results import Evaluation
+from gaitmodels.formats.opengait import folder_name
+from pipeline import datasets, reading
+from pipeline.device import training_device
+from pipeline.studies import arms, cells, findings, jobs
+from pipeline.studies.arms import Arm, Source
+from pipeline.studies.cells import Cell, Planner
+from pipeline.studies.design import POSE, Design, StudyFile
+from pipeline.studies.jobs import OUT_OF_MEMORY, Failure, Training, Workshop
+from pipeline.studies.outcomes import Outcome, Results, Summary, named, varied
+from pipeline.studies.page import Table
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Studied:
+    page: Path  # the report; its CSV and JSON lie beside it
+    cells: list[Summary]
+    tables: list[Table]  # the main ones
+    warnings: list[str]
+    failed: bool  # whether an input could not be read, or a run failed for another cause than memory
+
+
+def study(
+    name: str,
+    data: Path | str | None = None,
+    *,
+    protocol: str | None = None,
+    poses: Sequence[str] = (),
+    detectors: Sequence[str] = (),
+    skeletons: Sequence[Path | str] = (),
+    ap: Mapping[str, float] | None = None,
+    pretrain: Sequence[Path | str] = (),
+    zero_shot: bool = False,
+    encoder: str | None = None,
+    models: Sequence[str] = (),
+    recipe: str | None = None,
+    steps: int | None = None,
+    seeds: int | None = None,
+    folds: int | None = None,
+    only: Mapping[str, Sequence[str]] | None = None,
+    memory: float | None = None,
+    device: str | None = None,
+    out: Path | str = "studies",
+    workers: int = 1,
+) -> Studied:
+    """The options are those of `gaitpipe study`."""
+    file, where = StudyFile.load(str(name)), training_device(device)
+    workshop = Workshop(Path(out), str(where), workers, memory)
+    sources = arms.sources(None if data is None else Path(data), poses, detectors, list(map(Path, skeletons)))
+    if file.plain.compares == POSE and len(sources) < 2:
+        raise CallError("Comparing estimators takes two. Give --pose twice, or add imported poses with --skeletons.")
+    with reading.remembering():
+        chosen = by_name(protocol) if protocol else _protocol(file, sources[0], workshop)
+        if not chosen.trials:
+            raise CallError(f"The protocol {chosen.name} has no test. Its data set serves as --pretrain.")
+        usual = file.design(chosen)
+        design = _overruled(usual, models, recipe, seeds, folds, zero_shot)
+        if encoder and "shipped" not in design.starts:
+            raise CallError("This study tries no finished encoder here. Drop --encoder, or add --zero-shot to `pose`.")
+        if pretrain and not {"zero-shot", "fine-tuned"} & set(design.starts):
+            raise CallError("This study has no pretraining. Drop --pretrain.")
+        sets = _pretraining(list(map(Path, pretrain)))
+        settings = cells.settings(design, list(sets), encoder or SHIPPED, steps, only or {}, where.type)
+        trains = any(setting.recipe for setting in settings)
+
+        workshop.folder.mkdir(0o700, parents=True, exist_ok=True)
+        ready = arms.with_aps(arms.prepare(sources, chosen.name, workshop, trains=trains), ap or {})
+        used = {own.pretraining: sets[own.pretraining] for own in settings if own.pretraining}
+        loaded = {name: _load_set(path, sources[0], workshop) for name, path in used.items()}
+        planner = Planner(design, ready, loaded, encoder or SHIPPED, workshop, trains)
+        outcomes = _run(planner.cells(settings), workshop)
+
+    if not any(outcome.seeds for outcome in outcomes):
+        raise GaitpipeError(f"No cell of the study finished. {outcomes[0].failure}")
+    faults = [fault for arm in (*ready, *loaded.values()) for fault in arm.listing.faults.values()]
+    stem = "-".join([folder_name(file.name), *[chosen.name] * (chosen.name != "folder"), *["zero-shot"] * zero_shot])
+    departs = bool(steps) or (design.recipe, design.seeds) != (usual.recipe, usual.seeds)
+    report = findings.report(planner, Results(design, outcomes), faults, departs=departs)
+    page = report.write(workshop.folder / f"{stem}.html")
+    _save_submissions(outcomes, workshop.folder / f"{stem}-submissions")
+    failed = bool(faults) or any(outcome.failure not in (None, OUT_OF_MEMORY) for outcome in outcomes)
+    summaries = [outcome.summary() for outcome in outcomes]
+    warnings = ["These people are simulated."] * report.simulated + list(report.warnings)
+    return Studied(page, summaries, [table for own in report.sections[:3] for table in own.tables], warnings, failed)
+
+
+def _protocol(file: StudyFile, source: Source, workshop: Workshop) -> Protocol:
+    """The study's own for the data set, or else the data set's usual one."""
+    dataset = datasets.glance(source.data)[1]
+    if not (dataset or source.detector):
+        dataset = datasets.listing(source.data, pose=source.pose, workers=workshop.workers).protocol.dataset
+    return file.own_protocol(dataset) or PROTOCOLS[dataset or "folder"]
+
+
+def _overruled(
+    design: Design, models: Sequence[str], recipe: str | None, seeds: int | None, folds: int | None, zero_shot: bool
+) -> Design:
+    counts = {key: value for key, value in (("seeds", seeds), ("folds", folds)) if value is not None}
+    parse(Design, counts, "The study")
+    design = replace(design, models=tuple(models) or design.models, **counts)  # type: ignore[arg-type]
+    if recipe:
+        design = replace(design, recipe=str(recipe), pretraining={}, length=1)
+    if zero_shot and design.compares == POSE:
+        return replace(design, starts=("shipped",))
+    if zero_shot and not (starts := tuple(own for own in design.starts if own in ("shipped", "zero-shot"))):
+        raise CallError("Every cell of this study is trained. Drop --zero-shot.")
+    return replace(design, starts=starts) if zero_shot else design
+
+
+def _pretraining(paths: Sequence[Path]) -> dict[str, Path]:
+    """Each set by its name: a public data set's own, or else its folder's."""
+    named = {datasets.glance(path)[1] or path.resolve().name: path for path in paths}
+    if len(named) < len(paths):
+        raise CallError("Two sets of --pretrain have the same name. Give each once, or rename a folder.")
+    return named
+
+
+def _load_set(path: Path, first: Source, workshop: Workshop) -> Arm:
+    """Videos are extracted as the first arm's are."""
+    like = (
+        ([str(first.pose)], [first.detector]) if first.detector and datasets.glance(path)[0] == "videos" else ([], [])
+    )
+    [source] = arms.sources(path, *like, [])
+    return arms.load(source, None, workshop)
+
+
+def _run(planned: Sequence[Cell], workshop: Workshop) -> list[Outcome]:
+    trainings = {own.name: own for cell in planned for own in cell.trainings}
+    finished = sum(workshop.run_of(own).finished for own in trainings.values())
+    log.info("Cells: %d. Runs to train: %d, of which %d are finished.", len(planned), len(trainings), finished)
+    outcomes, axes = [], varied([cell.levels for cell in planned])
+    try:
+        for number, cell in enumerate(planned, 1):
+            title = f"Cell {number} of {len(planned)} ({named(cell.levels[axis] for axis in axes)})"
+            outcomes.append(_outcome(cell, title, workshop))
+    except KeyboardInterrupt:
+        log.info("Stopped. The same command goes on from here.")
+        raise
+    return outcomes
+
+
+def _outcome(cell: Cell, title: str, workshop: Workshop) -> Outcome:
+    """One failure leaves the cell blank, since a mean of the seeds that survived would flatter it."""
+    seeds: list[list[Evaluation]] = []
+    for seed, own in enumerate(cell.jobs, 1):
+        seeds.append([])
+        for fold, job in enumerate(own, 1):
+            if isinstance(job.encoder, Training) and not workshop.run_of(job.encoder).finished:
+                log.info("%s, seed %d%s.", title, seed, f", fold {fold}" * (len(own) > 1))
+            result = jobs.run(job, workshop)
+            if isinstance(result, Failure):
+                log.info("%s stays blank. %s", title, result.reason)
+                return Outcome(cell, [], result.reason)
+            seeds[-1].append(result)
+    return Outcome(cell, seeds)
+
+
+def _save_submissions(outcomes: Sequence[Outcome], folder: Path) -> None:
+    """GREW's own figures come from its server alone."""
+    axes = varied([outcome.cell.levels for outcome in outcomes])
+    for outcome in outcomes:
+        for seed, [first, *_] in enumerate(outcome.seeds, 1):
+            if first.submission:
+                own = folder / folder_name("-".join([*(outcome.cell.levels[axis] for axis in axes), f"seed-{seed}"]))
+                own.mkdir(0o700, parents=True, exist_ok=True)
+                log.info("Wrote GREW's submission, %s.", submission.save(first.submission, own))
