@@ -15,7 +15,7 @@ from typing import Self
 from tqdm import tqdm
 
 from gaitmodels.datasets import densegait, layouts, partition
-from gaitmodels.datasets.labels import TITLES, Label, label
+from gaitmodels.datasets.labels import EXAMPLES, TITLES, Label, label
 from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.evaluation.protocols import PROTOCOLS, Part, Protocol, by_name
 from gaitmodels.files import place, write
@@ -33,10 +33,10 @@ log = logging.getLogger(__name__)
 
 PREPARED = Path("prepared")
 INDEX_VERSION = 1
-FVG_FPS = 15.0  # its frames carry no times
+FVG_FPS = 15.0
 GLANCE = 300  # folders that are looked at to tell what a data set is
 #: Where a folder holds several kinds, the first counts.
-_KINDS = ("skeletons", "grew", "gait3d", "oumvlp", "densegait", "videos", "opengait", "gaitgraph")
+_KINDS = ("skeletons", "grew", "gait3d", "oumvlp", "videos", "densegait", "opengait", "gaitgraph")
 
 
 @dataclass(frozen=True, eq=False)
@@ -84,10 +84,11 @@ def listing(
     Without a protocol it takes the `preferred` one if that is for the data set that it finds, and else the usual one.
     """
     data, chosen = Path(data), by_name(protocol) if protocol else None
-    kind, example = _glance(data)
+    kind, example = glance(data)
     chosen = chosen or (_usual(example, preferred) if example else None)
-    if kind in TITLES and chosen and chosen.dataset not in ("", kind):
-        raise CallError(f"{data} holds {TITLES[kind]}, and the protocol {chosen.name} is for {TITLES[chosen.dataset]}.")
+    _check_testable(chosen, part)
+    if kind in (*TITLES, "videos") and chosen and chosen.dataset not in ("", example):
+        raise CallError(_other_data(data, chosen, example))
     if (detector and kind != "videos") or (pose and kind not in ("videos", "oumvlp")):
         raise CallError(f"{data} holds poses already. Drop {'--detector' if detector else '--pose'}.")
 
@@ -103,6 +104,7 @@ def listing(
         folder, files = _imported(_estimator(data, pose) if kind == "oumvlp" else data, kind, keep, faults)
     labels = list(reading.each(_label, folder, files, workers=workers, title="Listing"))
     chosen = chosen or _usual(_commonest(labels), preferred)
+    _check_testable(chosen, part)
     if not chosen.dataset:
         packing.has_people(folder, files)
     kept, strays = [], 0
@@ -117,6 +119,11 @@ def listing(
     if not kept:
         raise CallError(_why_empty(data, chosen, part, [walk for walk in labels if isinstance(walk, Label)], faults))
     return Listing(chosen, folder, [file for file, _ in kept], [walk for _, walk in kept], faults, strays)
+
+
+def _check_testable(protocol: Protocol | None, part: Part | None) -> None:
+    if protocol and part == "test" and not protocol.trials:
+        raise CallError(f"{TITLES[protocol.dataset]} has no identities to test on. It is for `gaitpipe train`.")
 
 
 def _usual(dataset: str, preferred: str | None) -> Protocol:
@@ -139,7 +146,7 @@ def _label(folder: Path, file: Path) -> Label | str:
         return str(error)
 
 
-def _glance(data: Path) -> tuple[str, str]:
+def glance(data: Path) -> tuple[str, str]:
     """What kind of files it holds and, where their names tell, which data set."""
     if not data.exists():
         raise CallError(f"{data} does not exist. Give --data a data set, or a folder with a subfolder for each person.")
@@ -199,9 +206,18 @@ def _extracted(
         jobs = cache.plan([data], extractor, folder)
     except CallError as error:
         raise CallError(f"{error} Those are options of `gaitpipe extract`; then give its folder as --data.") from error
+    if not dataset and (loose := [job.video.name for job in jobs if job.output.parent == folder]):
+        log.info("Passed over, as they are in nobody's subfolder: %s.", some(loose))
     jobs = [job for job in jobs if keep(label(job.output.relative_to(folder)))]
+    if dataset == "fvg":
+        log.info("FVG's frames hold no rate; %g a second is assumed.", FVG_FPS)
     if jobs:
-        log.info("Extracting %s videos with %s into %s, but for those that are there.", f"{len(jobs):,}", name, folder)
+        log.info(
+            "Extracting %s videos with %s into %s. Those that are there already are skipped.",
+            f"{len(jobs):,}",
+            name,
+            folder,
+        )
     files = []
     with closing(cache.run(jobs, extractor)) as results:
         for job, result in zip(jobs, tqdm(results, "Extracting", len(jobs), False, disable=None), strict=True):
@@ -234,13 +250,14 @@ def _imported(data: Path, kind: str, keep: Keep, faults: dict[str, str]) -> tupl
     for extra in filter(None, extras):
         stamp.update(_state(str(extra)))
     index = folder / f".index-{INDEX_VERSION}-{stamp.hexdigest()[:16]}.json"
-    with suppress(OSError, ValueError, TypeError):
-        files = list(map(Path, json.loads(index.read_bytes())))
-        if all((folder / file).exists() for file in files):
-            return folder, files
-    log.info("Importing %s as %s into %s.", data, kind, folder)
-    found, partial = set(), []
-    for result in tqdm(importer(data, folder, force=True, keep=keep), "Importing", leave=False, disable=None):
+    done, whole = _index(index)
+    found = {file for file in done if (folder / file).exists()}
+    if whole and found == done:
+        return folder, sorted(found)
+    if not done:
+        log.info("Importing %s as %s into %s.", data, kind, folder)
+    partial, results = [], importer(data, folder, force=True, keep=keep, done=frozenset(found))
+    for result in tqdm(results, "Importing", unit="sequence", leave=False, disable=None):
         if result.skeletons:
             found.add(Path(result.skeletons).relative_to(folder))
             partial += [f"{result.skeletons}: {result.message}"] * (result.status == "partial")
@@ -248,15 +265,21 @@ def _imported(data: Path, kind: str, keep: Keep, faults: dict[str, str]) -> tupl
             faults[result.source] = str(result.message)
     if partial:
         log.info("Sequences that could be read only in part: %s, such as %s.", f"{len(partial):,}", partial[0])
-    for old in folder.glob(".index-*.json"):  # it may list what has just been replaced
-        with suppress(OSError, ValueError, TypeError):
-            if found.isdisjoint(map(Path, json.loads(old.read_bytes()))):
-                continue
-        old.unlink(missing_ok=True)
-    files = sorted(found)
-    if files and not faults:
-        write(index, json.dumps(list(map(str, files))).encode())
-    return folder, files
+    for old in folder.glob(".index-*.json"):
+        if found & _index(old)[0]:  # it lists what has just been replaced
+            old.unlink(missing_ok=True)
+    if found:
+        write(index, json.dumps([sorted(map(str, found)), not faults]).encode())
+    return folder, sorted(found)
+
+
+def _index(path: Path) -> tuple[set[Path], bool]:
+    """The files that were imported, and whether those are all. It is a cache: a damaged one lists nothing."""
+    try:
+        files, whole = json.loads(path.read_bytes())
+        return set(map(Path, files)), whole
+    except (OSError, ValueError, TypeError):
+        return set(), False
 
 
 def _state(path: str) -> bytes:
@@ -264,7 +287,7 @@ def _state(path: str) -> bytes:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
         return b""
-    return os.fsencode(f"{os.path.basename(path)} {status.st_size} {status.st_mtime_ns}")  # noqa: PTH119
+    return os.fsencode(f"{os.path.basename(path)} {status.st_size} {status.st_ctime_ns}")  # noqa: PTH119
 
 
 def _why_empty(data: Path, protocol: Protocol, part: Part | None, walks: list[Label], faults: dict[str, str]) -> str:
@@ -272,11 +295,17 @@ def _why_empty(data: Path, protocol: Protocol, part: Part | None, walks: list[La
         return f"Nothing in {data} can be used. {next(iter(faults.values()))}"
     if not protocol.dataset:
         return f"{data} has no subfolders to name people. Give each person one."
-    title, own = TITLES[protocol.dataset], [walk for walk in walks if walk.dataset == protocol.dataset]
-    if protocol.dataset == "gait3d" and not any(walk.split for walk in own):
-        return f"{data} has no walks of {title} with a split. Put {partition.GAIT3D} in the data set's folder."
-    if walks and not own:
-        other = f"It holds {TITLES[walks[0].dataset]}" if walks[0].dataset else "Its walks are not named as in it"
-        return f"The protocol {protocol.name} is for {title}, and {data} is not. {other}."
-    people = {"train": "training", "test": "test", None: title}[part]
-    return f"{data} has none of the {people} people of the protocol {protocol.name}."
+    if walks and not any(walk.dataset == protocol.dataset for walk in walks):
+        return _other_data(data, protocol, walks[0].dataset)
+    if protocol.dataset == "gait3d" and not any(walk.split for walk in walks):
+        return (
+            f"Nothing says which people of {data} are for training, and which for the test. Put {partition.GAIT3D} "
+            "in Gait3D's own folder and give that, or import it with --partition."
+        )
+    people = {"train": "training people", "test": "test people", None: "people"}[part]
+    return f"{data} has none of the {people} of the protocol {protocol.name}."
+
+
+def _other_data(data: Path, protocol: Protocol, dataset: str) -> str:
+    held = f"holds {TITLES[dataset]}" if dataset else f"has no walks named like {EXAMPLES[protocol.dataset]}"
+    return f"The protocol {protocol.name} is for {TITLES[protocol.dataset]}, and {data} {held}."

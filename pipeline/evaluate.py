@@ -15,7 +15,6 @@ from gaitmodels.encoders.encoder import Encoder
 from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.evaluation import proportions
 from gaitmodels.evaluation.matching import pool
-from gaitmodels.evaluation.protocols import Protocol, by_name
 from gaitmodels.evaluation.results import Evaluation
 from gaitmodels.evaluation.scoring import Embedded, score
 from gaitmodels.formats import native
@@ -27,6 +26,7 @@ from pipeline.walker import NoClearWalker
 log = logging.getLogger(__name__)
 
 CLIPS = 512  # embedded at once
+MAX_WALKS = 1_000_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,8 +79,6 @@ def embed_walks(
     bundle, where = Bundle.load(run), choose_device(device)
     history = leaks.History.of(run, unchecked=unchecked)
     data = packing.default_folder("evaluate") if data is None else Path(data)
-    if protocol:
-        _check_testable(by_name(protocol))
     found = datasets.listing(
         data,
         protocol,
@@ -91,8 +89,9 @@ def embed_walks(
         device=device,
         workers=workers,
     )
-    _check_testable(found.protocol)
     found = found if people is None else found.only(people=people)
+    if len(found.files) > MAX_WALKS:
+        raise CallError(f"{data} has {len(found.files):,} test walks, and the limit is {MAX_WALKS:,}. Split it.")
     notes = history.notes(found.labels)
     if met := history.met(found.labels):
         if not unseen:
@@ -117,9 +116,10 @@ def embed_walks(
     return replace(embedded, data=str(data), notes=notes)
 
 
-def _check_testable(protocol: Protocol) -> None:
-    if not protocol.trials:
-        raise CallError(f"{TITLES[protocol.dataset]} has no identities to test on. It is for `gaitpipe train`.")
+def unusable(found: Listing, cleaning: Cleaning, shortest: int = 0, workers: int = 1) -> dict[str, str]:
+    """Why each walk would be left out, by its name. `shortest` is as a protocol's."""
+    reads = reading.each(_read, found.folder, found.files, cleaning, shortest, title="Cleaning", workers=workers)
+    return {walk.name: read.reason for walk, read in zip(found.labels, reads, strict=True) if read.reason}
 
 
 def _embed(found: Listing, encoder: Encoder, bundle: Bundle, workers: int) -> tuple[Embedded, list[tuple[int, ...]]]:
@@ -127,7 +127,8 @@ def _embed(found: Listing, encoder: Encoder, bundle: Bundle, workers: int) -> tu
     spec, count = encoder.spec, len(found.files)
     embeddings = np.zeros((count, len(encoder.whiten.mean)), np.float32)
     measures, seconds = np.zeros((count, proportions.SIZE), np.float32), np.zeros(count)
-    left_out, marks, poses, faults = {}, [], {}, dict(found.faults)
+    left_out, marks, faults = {}, [], dict(found.faults)
+    poses: dict[str, Path] = {}  # each estimator's first file
 
     def batches() -> Iterator[list[tuple[int, np.ndarray]]]:
         batch, size = [], 0
@@ -163,9 +164,8 @@ def _embed(found: Listing, encoder: Encoder, bundle: Bundle, workers: int) -> tu
         embeddings[row], left_out[row] = 0, "its embedding is not a number"
     pose = next(iter(poses), "")
     calibration = bundle.calibration.for_pose(pose)
-    about = {"encoder": bundle.name, "model": spec.model, "pose": pose}
     embedded = Embedded(found.protocol, found.labels, embeddings, measures, seconds, calibration, left_out, faults)
-    return replace(embedded, **about), marks
+    return replace(embedded, encoder=bundle.name, model=spec.model, pose=pose), marks
 
 
 def _read(cleaning: Cleaning, shortest: int, folder: Path, file: Path) -> _Read:

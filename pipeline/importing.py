@@ -3,7 +3,7 @@
 import hashlib
 import os
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Container, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import starmap
@@ -12,6 +12,7 @@ from typing import Any, Literal
 
 from gaitmodels.datasets import partition as partitions
 from gaitmodels.datasets.labels import Label, label
+from gaitmodels.datasets.layouts import Place
 from gaitmodels.datasets.partition import Partition
 from gaitmodels.errors import CallError, GaitpipeError, describe
 from gaitmodels.formats import foreign, joints, native
@@ -77,18 +78,25 @@ class Importer:
         self._partition = Partition.load(Path(partition)) if partition else None
 
     def __call__(
-        self, source: Path | str, out: Path | str, *, force: bool = False, keep: Keep | None = None
+        self,
+        source: Path | str,
+        out: Path | str,
+        *,
+        force: bool = False,
+        keep: Keep | None = None,
+        done: Container[Path] = (),
     ) -> Iterator[Import]:
         """A file that fails does not stop the others. Only `force` replaces other skeletons.
 
-        Of a data set with a folder for each sequence, only those whose label `keep` accepts are read.
+        Of a data set with a folder for each sequence, it reads only those whose label `keep` accepts, and whose file
+        below `out` is not `done`.
         """
         source, out = Path(source), Path(out)
         source.stat()
         store = _Store(out, force)
         started: deque[tuple[Import, Future[bool] | None]] = deque()
         with store.pool:
-            for found in self._read(source, out, keep):
+            for found in self._read(source, out, keep, done):
                 if len(started) > 4 * WRITERS:
                     yield _finish(*started.popleft())
                 started.append(self._start(found, store))
@@ -109,7 +117,7 @@ class Importer:
         def wanted(folder: Path, names: list[str]) -> bool:
             if not locate:
                 return any(map(suits, names))
-            place = locate(folder.resolve()) or locate(folder.absolute())
+            place = self._place(folder)
             return bool(place and (not keep or keep(label(place.name, partition.labelled(place.labels)))))
 
         for folder, below in find(source, (), whole=wanted):
@@ -122,17 +130,25 @@ class Importer:
                 names = []  # reading it says why
             yield folder, Path() if folder == source else below, names
 
+    def _place(self, folder: Path) -> Place | None:
+        """A link may lead into the data set's tree, or out of it."""
+        locate = self._format.locate
+        return (locate(folder.absolute()) or locate(folder.resolve())) if locate else None
+
     def _splits(self, source: Path) -> Partition:
         own = self._name in ("gait3d", "opengait", "fastposegait") and not self._partition and partitions.beside(source)
         return Partition.load(own) if own else self._partition or Partition()
 
-    def _read(self, source: Path, out: Path, keep: Keep | None) -> Iterator[tuple[Path, Poses] | Fault]:
+    def _read(
+        self, source: Path, out: Path, keep: Keep | None, done: Container[Path]
+    ) -> Iterator[tuple[Path, Poses] | Fault]:
         """Folder by folder, as a data set can have millions of files."""
         kind, partition, out = self._format, self._splits(source), out.resolve()
         inside = source.resolve() in out.parents
         for folder, below, names in self.folders(source, keep):
             try:
-                names or next(folder.iterdir(), None)
+                if not names:
+                    next(folder.iterdir(), None)
             except OSError as error:
                 yield Fault(folder, describe(error))
                 continue
@@ -140,7 +156,11 @@ class Importer:
                 names = [name for name in names if not name.endswith(SKELETON_SUFFIX)]  # what an earlier run wrote
             if not kind.locate:
                 sequences = foreign.read(kind, folder, below, names, self._hints)
-            elif source.is_dir() and (place := kind.locate(folder.resolve()) or kind.locate(folder.absolute())):
+            elif (
+                source.is_dir()
+                and (place := self._place(folder))
+                and Path(f"{place.name}{SKELETON_SUFFIX}") not in done
+            ):
                 sequences = iter([foreign.read_sequence(kind, folder, place, names, self._hints)])
             else:
                 continue

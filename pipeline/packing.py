@@ -8,7 +8,6 @@ import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -130,14 +129,13 @@ def _read(cleaning: Cleaning, labelled: bool, folder: Path, file: Path) -> Entry
     names = [skeletons.labels.get("subject"), *([] if labelled else file.parts[:-1] or [folder.resolve().name])]
     others = [] if walk.dataset else [replace(walk, subject=str(name)) for name in names if name]
     identities = sorted({own.identity for own in (walk, *others) if own.subject or own.split == PROBE})
-    about = {"identities": identities, "video": video_marks(skeletons)}
-    source = partial(Source, str(file), skeletons.pose, person, walk.condition, **about)
+    about = Source(str(file), skeletons.pose, person, walk.condition, [], False, identities, video_marks(skeletons))
     if not skeletons.tracks:
-        return source(["nobody was found"]), {}
+        return replace(about, left_out=["nobody was found"]), {}
     try:
         tracks = subject_tracks(skeletons, walk) if labelled else skeletons.tracks
     except NoClearWalker as error:
-        return source([str(error).partition(". ")[0]]), {}
+        return replace(about, left_out=[str(error).partition(". ")[0]]), {}
     walks = {(track.id, mark(track)): clean(track, skeletons.size, cleaning) for track in tracks}
     usable = {key: own.stretches for key, own in walks.items() if own.stretches}
-    return source([own.reason for own in walks.values() if own.reason]), usable
+    return replace(about, left_out=[own.reason for own in walks.values() if own.reason]), usable

@@ -15,6 +15,7 @@ from tqdm import tqdm
 
 from gaitmodels import ranks
 from gaitmodels.data.store import Source, Store
+from gaitmodels.datasets.labels import TITLES
 from gaitmodels.encoders.bundle import SHIPPED
 from gaitmodels.encoders.networks import make_network
 from gaitmodels.errors import CallError, GaitpipeError
@@ -164,6 +165,8 @@ def _begin(
             recipe = replace(recipe, labelled=False)
         store = found.packed(recipe, workers)
         _tell_left_out(store)
+        if "protocol" not in call:
+            _tell_data_set(store)
         data = Data(found.folder, store, recipe, start.exposure if start else None, folder)
         _tell_split(data, recipe)
     elif folder or "protocol" in call:
@@ -257,6 +260,12 @@ def _tell_left_out(store: Store) -> None:
     for found in kinds.values():
         files = list(dict.fromkeys(file for file, _ in found))
         log.info("Left out %s in %s: %s", _walks(len(found)), some(files), found[0][1].rstrip(".") + ".")
+
+
+def _tell_data_set(store: Store) -> None:
+    worlds = {identity.partition("/")[0] for source in store.sources for identity in source.identities}
+    for name in sorted(worlds & TITLES.keys()):
+        log.info("Without --protocol it trains on any test people of %s too, and `evaluate` refuses it.", TITLES[name])
 
 
 def _tell_split(data: Data, recipe: Recipe) -> None:

@@ -37,7 +37,8 @@ def read(source: Source, hints: Hints) -> Iterator[Poses]:
 
 def tracks(index: Path) -> dict[str, Path]:
     """Each track's array. Their paths start at the folder above the index's."""
-    root, found = index.absolute().parent.parent, {}
+    root = index.resolve().parent.parent
+    found: dict[str, Path] = {}
     with open_sheet(index, "file_name") as sheet:
         places = sheet.place("track_id"), sheet.place("file_name")
         for row in sheet:
@@ -45,8 +46,8 @@ def tracks(index: Path) -> dict[str, Path]:
             path = PurePosixPath(name.replace("\\", "/"))
             if not track or path.suffix.lower() != ".npy" or path.is_absolute() or ".." in path.parts:
                 raise ValueError(f"line {sheet.line} names no track and .npy file below {root}")
-            if found.setdefault(folder_name(track), root / path) != root / path:
-                raise ValueError(f"line {sheet.line} gives track {track} a second file")
+            if found.setdefault(folder_name(track), root / path) != root / path:  # a track in several pieces
+                found[folder_name(f"{track}-{path.with_suffix('')}")] = root / path
     return found
 
 

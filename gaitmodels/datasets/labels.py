@@ -16,6 +16,15 @@ TITLES = {
     "oumvlp": "OUMVLP-Pose",
     "densegait": "DenseGait",
 }
+#: How each names a walk, for messages.
+EXAMPLES = {
+    "casia-b": "001-nm-01-090.avi",
+    "fvg": "session1/001_02/",
+    "grew": "train/00001/4XPn5Z28/",
+    "gait3d": "0000/camid0_videoid2/seq0/",
+    "oumvlp": "00001/000_00/",
+    "densegait": "those in annotations.csv",
+}
 CASIA_VIEWS = tuple(f"{view:03}" for view in range(0, 181, 18))
 CASIA_WALKS = ("nm-01", "nm-02", "nm-03", "nm-04", "nm-05", "nm-06", "bg-01", "bg-02", "cl-01", "cl-02")
 OUMVLP_VIEWS = tuple(f"{view:03}" for view in (*range(0, 91, 15), *range(180, 271, 15)))

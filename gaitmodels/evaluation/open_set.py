@@ -6,7 +6,7 @@ from gaitmodels.evaluation.matching import FALSE_MATCH_RATE, Calibration, earns_
 from gaitmodels.evaluation.ranking import NOBODY, Matches, blocks
 from gaitmodels.evaluation.resampling import Resampling, ratio
 
-THRESHOLDS = 400  # tried at most
+THRESHOLDS = 200  # tried at most
 
 
 def equal_error_rate(matches: Matches, people: Resampling) -> np.ndarray:

@@ -178,7 +178,12 @@ PROTOCOLS: dict[str, Protocol] = {
     protocol.name: protocol
     for protocol in (
         _FOLDER,
-        replace(_FOLDER, name="conditions", summary="each condition against the others", trials=_across_conditions),
+        replace(
+            _FOLDER,
+            name="conditions",
+            summary="each of a person's subfolders against the others",
+            trials=_across_conditions,
+        ),
         _CASIA,
         _gaitpt(_CASIA, name="casia-b-gaitpt", shortest=61),
         _gait_vit(

@@ -86,7 +86,10 @@ def blocks(probes: np.ndarray, gallery: np.ndarray, metric: Metric = "cosine") -
     probes, gallery = probes.astype(np.float32, copy=False), gallery.astype(np.float32, copy=False)
     step = int(np.clip(BLOCK // len(gallery), 1, 512))
     buffer = np.empty((min(step, len(probes)), len(gallery)), np.float32)
-    halves = np.einsum("ij,ij->i", gallery, gallery) / 2 if metric == "euclidean" else 0
+    if metric == "euclidean":  # two more columns make it a dot product
+        ones, others = (np.einsum("ij,ij->i", own, own) / 2 for own in (probes, gallery))
+        probes = np.column_stack([probes, 1 - ones, np.ones_like(ones)])
+        gallery = np.column_stack([gallery, np.ones_like(others), -others])
     for start in range(0, len(probes), step):
         some = probes[start : start + step]
         scores = buffer[: len(some)]
@@ -95,9 +98,6 @@ def blocks(probes: np.ndarray, gallery: np.ndarray, metric: Metric = "cosine") -
                 row[:] = -np.abs(gallery - probe).sum(1)
         else:
             np.matmul(some, gallery.T, out=scores)
-        if metric == "euclidean":
-            scores -= halves
-            scores += 1 - np.square(some).sum(1, keepdims=True) / 2
         yield slice(start, start + step), scores
 
 

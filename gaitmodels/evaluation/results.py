@@ -1,6 +1,7 @@
 """What an evaluation found, as plain data. Shares run from 0 to 1."""
 
 import json
+import re
 from collections import Counter
 from dataclasses import asdict, dataclass, fields, is_dataclass
 from typing import Any, Self, get_args, get_origin
@@ -103,7 +104,7 @@ class Evaluation:
     @property
     def reasons(self) -> dict[str, int]:
         """How many walks were left out for each kind of reason, the commonest first."""
-        kinds = (reason.partition(":")[0].partition(";")[0] for reason in self.left_out.values())
+        kinds = (re.sub(r"track \d+", "a track", re.split("[:;]", reason)[0]) for reason in self.left_out.values())
         return dict(Counter(kinds).most_common())
 
     def summary(self) -> dict[str, Any]:

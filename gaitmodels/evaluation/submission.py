@@ -25,7 +25,7 @@ def rows(
     if not len(probes):
         return []
     gallery = np.flatnonzero([walk.subject.isdecimal() for walk in walks] & usable)
-    people = np.array([*(int(walks[row].subject) for row in gallery), 0])
+    people = np.array([*(int(walks[row].subject) for row in gallery.tolist()), 0])
     unknown = np.full(len(probes), NOBODY)
     nearest = match(embeddings[probes], embeddings[gallery], unknown, people[:-1], metric=metric, top=RANKS).nearest
     answers = people[np.where(usable[probes, None], nearest, NOBODY)].tolist()

@@ -37,7 +37,7 @@ class Skeletons:
     size: tuple[int, int] | None = None  # upright width and height; imported data may not know them
     frames: int | None = None  # how many frames the video has
     source: dict[str, str] = field(default_factory=dict)  # the video's "name" and "sha256"
-    labels: dict[str, str] = field(default_factory=dict)  # any of "subject", "condition", "view", "split"
+    labels: dict[str, str] = field(default_factory=dict)  # see `gaitmodels.datasets.labels`
     damage: str | None = None  # why only part of the video could be read
 
     @property

@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -156,18 +156,19 @@ class Start:
 
 
 def run_of(name: Path | str) -> Run | None:
-    """The run whose folder, or whose own weights, `name` is."""
-    path = Path(name)
-    run = Run(path.resolve().parent if path.is_file() else path)
-    own = not path.is_file() or path.resolve().name in (run.encoder_file.name, run.checkpoint_file.name)
-    return run if name != SHIPPED and own and run.started else None
+    """The run whose folder, or a file of whose folder, `name` is."""
+    run = Run(Path(name).resolve().parent if Path(name).is_file() else Path(name))
+    return run if name != SHIPPED and run.started else None
 
 
 def exposure_of(name: Path | str) -> Exposure:
     """`name` is as for `Bundle.load`. The shipped encoder has seen no real person."""
-    if run := run_of(name):
-        return run.exposure(own=True)
-    return Exposure(untraced=[str(name)] * (Bundle.load(name).sha256 != Bundle.load().sha256))
+    run = run_of(name)
+    exposure = run.exposure(own=True) if run else Exposure()
+    if run and not (run.finished and Path(name).is_file()):
+        return exposure
+    known = Bundle.load(name).sha256 == Bundle.load(run.folder if run else SHIPPED).sha256
+    return exposure if known else replace(exposure, untraced=[str(name), *exposure.untraced])
 
 
 def new_folder(stem: str, parent: Path = RUNS) -> Path:
