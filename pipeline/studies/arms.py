@@ -3,13 +3,14 @@
 import json
 import logging
 import platform
+import re
 import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from pathlib import Path, PurePosixPath
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -36,6 +37,11 @@ DETECTOR = "yolo"
 #: What all of an arm's files must agree on.
 PINS = ("pose", "pose_weights", "detector", "detector_weights")
 TIMED_VIDEOS, TIMED_FRAMES = 12, 1000  # timing stops at either
+#: What the names of a video, and of other tools' poses of it, have beyond the walk's own.
+_ENDINGS = re.compile(
+    rf"(?:{'|'.join(map(re.escape, sorted(VIDEO_SUFFIXES)))}|\.json|\.csv|\.npy|\.pkl|/alphapose-results)+$",
+    re.IGNORECASE,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,12 +57,8 @@ class Arm:
 
     @cached_property
     def keys(self) -> dict[str, str]:
-        """Each walk's name in all arms, by its name here. Other tools drop a video's ending from its name."""
-        paths = {walk.name: PurePosixPath(walk.name) for walk in self.listing.labels}
-        bare = {
-            name: str(own.with_suffix("") if own.suffix.lower() in VIDEO_SUFFIXES else own)
-            for name, own in paths.items()
-        }
+        """Each walk's name in all arms, by its name here."""
+        bare = {walk.name: _ENDINGS.sub("", walk.name) for walk in self.listing.labels}
         counts = Counter(bare.values())
         return {name: key if counts[key] == 1 else name for name, key in bare.items()}
 

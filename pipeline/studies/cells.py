@@ -1,7 +1,7 @@
 """Spreads a study's design into cells, each with a job for every seed and fold."""
 
 import math
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
@@ -72,7 +72,7 @@ def settings(
     )
     if (count := math.prod(map(len, axes.values())) * design.seeds) > MAX_JOBS:
         raise CallError(f"The study has {count:,} runs, and the limit is {MAX_JOBS:,}. Choose some with --only.")
-    found = []
+    found, make = [], _recipes(design, steps, device)
     for names in product(*axes.values()):
         levels = dict(zip(axes, names, strict=True))
         (start, source), own = starts[levels[START]], [design.axes[axis][levels[axis]] for axis in design.axes]
@@ -84,9 +84,9 @@ def settings(
         recipe = before = None
         if source:
             name = design.pretraining.get(source.casefold(), next(iter(design.pretraining.values()), design.recipe))
-            before = replace(_recipe(design, name, levels[MODEL], own, steps, 1, device), labelled=False, init="")
+            before = replace(make(name, levels[MODEL], own, 1), labelled=False, init="")
         if start != "zero-shot":
-            recipe = _recipe(design, design.recipe, levels[MODEL], own, steps, design.length, device)
+            recipe = make(design.recipe, levels[MODEL], own, design.length)
             recipe = recipe if start == "trained" else replace(recipe, init="", encoder=(before or recipe).encoder)
         walks = min((level.walks for level in own if level.walks), default=0)
         found.append(Setting(levels, start, source, recipe, before, walks, math.prod(level.fraction for level in own)))
@@ -169,15 +169,20 @@ def _only(axes: dict[str, list[str]], only: Mapping[str, Sequence[str]]) -> dict
     return {axis: [level for level in own if level in only.get(axis, own)] for axis, own in axes.items()}
 
 
-def _recipe(
-    design: Design, name: str, model: str, levels: Sequence[Level], steps: int | None, length: float, device: str
-) -> Recipe:
-    changes = [own for level in levels for own in (level.changes, {"encoder": {"options": level.options}})]
-    recipe = load_recipe(name, model, device, [design.changes, *changes, _ALWAYS])
-    if not recipe.batch.people:
-        raise CallError(f"The recipe {name} trains on simulated people alone, and a study trains on its data.")
-    with torch.random.fork_rng([]):
-        make_network(recipe.encoder)
-    own = recipe.schedule
-    own = replace(own, steps=math.ceil(length * own.steps), epochs=math.ceil(length * own.epochs))
-    return replace(recipe, schedule=replace(own, steps=steps or own.steps or design.steps * (not own.epochs)))
+def _recipes(design: Design, steps: int | None, device: str) -> Callable[[str, str, Sequence[Level], float], Recipe]:
+    """Makes a cell's recipe from a name, a model, its levels and a length. Many cells share one."""
+    made: dict[str, Recipe] = {}
+
+    def recipe(name: str, model: str, levels: Sequence[Level], length: float) -> Recipe:
+        changes = [own for level in levels for own in (level.changes, {"encoder": {"options": level.options}})]
+        if (key := repr((name, model, changes))) not in made:
+            made[key] = load_recipe(name, model, device, [design.changes, *changes, _ALWAYS])
+            if not made[key].batch.people:
+                raise CallError(f"The recipe {name} trains on simulated people alone, and a study trains on its data.")
+            with torch.device("meta"):  # it checks the options, and makes no weights
+                make_network(made[key].encoder)
+        own = made[key].schedule
+        own = replace(own, steps=math.ceil(length * own.steps), epochs=math.ceil(length * own.epochs))
+        return replace(made[key], schedule=replace(own, steps=steps or own.steps or design.steps * (not own.epochs)))
+
+    return recipe

@@ -29,7 +29,8 @@ def details(results: Results) -> list[Picture]:
     ranked = sorted(results.finished, key=lambda outcome: -np.mean(results.values(outcome)))
     drawn = [outcome for outcome in results.finished if outcome in ranked[:MAX_CURVES]]
     curves = {named(results.heads(outcome)): _cmc(outcome, "values") for outcome in drawn}
-    note = "Means over the seeds." + f" These are the {len(drawn)} best cells." * (len(drawn) < len(ranked))
+    note = f"Means over the seeds. {single.RANKS}"
+    note += f" These are the {len(drawn)} best cells." * (len(drawn) < len(ranked))
     pictures = [Picture("CMC curves", plots.cmc(curves, {"chance": _cmc(drawn[0], "chance")}), note, wide=True)]
     chosen = results.finished
     if len(chosen) > MAX_DETAILED:

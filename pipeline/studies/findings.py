@@ -24,6 +24,7 @@ def report(planner: Planner, results: Results, faults: Sequence[str], *, departs
     design, paper = results.design, published.tables().get(results.design.published)
     evaluations = [own for outcome in results.finished for folds in outcome.seeds for own in folds]
     warnings = list(dict.fromkeys(note for own in evaluations for note in own.notes))
+    warnings += paper.warnings(evaluations[0].people) if paper else []
     if paper and departs:
         warnings.append("The recipe, steps or seeds are not the study's own, so these runs are not the paper's.")
     if not planner.sets and {"zero-shot", "fine-tuned"} & set(design.starts):
@@ -51,7 +52,7 @@ def report(planner: Planner, results: Results, faults: Sequence[str], *, departs
         "splits": [{part: _people(planner, keys) for part, keys in asdict(own).items()} for own in planner.splits],
         "faults": list(faults),
     }
-    simulated = any(own.simulated for own in evaluations)
+    simulated = any(arm.listing.simulated for arm in planner.arms)
     return Report(design.title, _facts(planner, results), sections, simulated, warnings, data)
 
 

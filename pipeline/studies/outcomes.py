@@ -10,7 +10,7 @@ import numpy as np
 
 from gaitmodels.evaluation.resampling import Resampling, bounds
 from gaitmodels.evaluation.results import Evaluation, Figure
-from gaitmodels.evaluation.scoring import average
+from gaitmodels.evaluation.tables import average
 from pipeline.studies.cells import Cell
 from pipeline.studies.design import MODEL, START, Design
 from pipeline.studies.report import headline
@@ -61,8 +61,7 @@ class Outcome:
 
     def summary(self) -> Summary:
         runs = list(dict.fromkeys(own.name for own in self.cell.trainings))
-        simulated = any(walk.simulation for walk in self.cell.arm.listing.labels)
-        return Summary(self.cell.levels, self.figures, runs, simulated, self.failure)
+        return Summary(self.cell.levels, self.figures, runs, self.cell.arm.listing.simulated, self.failure)
 
 
 @dataclass(frozen=True, eq=False)

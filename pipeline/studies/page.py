@@ -7,7 +7,7 @@ import json
 import math
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict, dataclass, field, replace
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -34,7 +34,8 @@ class Number:
 
     @property
     def interval(self) -> str:
-        return "" if self.low is None else f"{self.low:{self.form}} to {self.high:{self.form}}"
+        between = " to " if "+" in self.form else "\u2013"
+        return "" if self.low is None else f"{self.low:{self.form}}{between}{self.high:{self.form}}"
 
 
 #: None is a blank.
@@ -45,9 +46,10 @@ def percent(share: float | None, low: float | None = None, high: float | None = 
     """From shares of 1. What could not be measured is a blank."""
     if share is None or not math.isfinite(share):
         return None
+    number = Number(100 * share, form=".2f" if 0 < share < 0.001 else ".1f")
     if low is None or high is None or not math.isfinite(low + high):
-        return Number(100 * share)
-    return Number(100 * share, low=100 * low, high=100 * high)
+        return number
+    return replace(number, low=100 * low, high=100 * high)
 
 
 def whole(count: int) -> Number:
@@ -152,7 +154,7 @@ class Report:
     def _json(self) -> bytes:
         about = {key: getattr(self, key) for key in ("title", "simulated", "facts", "warnings")}
         values = {"format": FORMAT, "version": VERSION, **about, "figures": list(self._figures()), **self.data}
-        return json.dumps(values, allow_nan=False).encode()
+        return json.dumps(json.loads(json.dumps(values), parse_constant=lambda _: None)).encode()  # NaN is no JSON
 
     def _figures(self) -> Iterator[dict[str, Any]]:
         """A record for each cell of each table."""

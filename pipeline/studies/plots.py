@@ -10,7 +10,6 @@ import numpy as np
 from matplotlib import style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
 
 from pipeline.studies.page import printable
 
@@ -23,6 +22,7 @@ MARKERS = "osD^vP"
 GREY = "#6b7280"
 SIZE, WIDE = (5.6, 3.7), 11.6  # inches
 MAX_LABEL = 48  # letters
+MIN_SPAN = 30  # points of a scale of colours, so that a small difference looks small
 STYLE = {
     "svg.fonttype": "none",  # the browser draws the text, in any script
     "svg.hashsalt": "gaitpipe",
@@ -61,8 +61,8 @@ def cmc(curves: Mapping[str, Values], references: Mapping[str, Values]) -> Figur
     for curve, dashes in zip(references.values(), ("--", ":"), strict=False):
         axes.plot(np.arange(len(curve)) + 1, 100 * np.asarray(curve), dashes, color=GREY)
     axes.set(xlabel="rank", ylabel="probes found by this rank (%)", ylim=(0, 102))
-    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    _legend(figure, axes.lines, [*curves, *references], 2)
+    axes.set_xticks([1, *range(5, len(curve) + 1, 5)])
+    _legend(figure, axes.lines, [*curves, *references], 3)
     return figure
 
 
@@ -92,7 +92,8 @@ def heat_maps(
     width = min(0.36 * len(columns) + 1.3, WIDE / len(panels))
     figure = Figure((max(width, 3.2) * len(panels) + 0.6, max(0.27 * len(rows) + 1.1, 2.9)))
     known = np.concatenate([values[np.isfinite(values)] for values in panels.values()])
-    low, high = (known.min(), max(known.max(), known.min() + 1)) if len(known) else (0, 100)
+    high = known.max(initial=MIN_SPAN)
+    low = known.min(initial=high - MIN_SPAN)
     for axes, (title, values) in zip(figure.subplots(1, len(panels), squeeze=False)[0], panels.items(), strict=True):
         mesh = axes.pcolormesh(np.ma.masked_invalid(values), cmap="viridis", vmin=low, vmax=high)
         for (row, column), value in np.ndenumerate(values):
@@ -118,7 +119,7 @@ def tsne(embeddings: np.ndarray, people: Sequence[str]) -> Figure:
     names, owners = np.unique(people, return_inverse=True)
     for number in range(len(names)):
         look = {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number // len(COLOURS) % len(MARKERS)]}
-        axes.plot(*points[owners == number].T, "", linestyle="", alpha=0.8, markeredgewidth=0, markersize=5, **look)
+        axes.plot(*points[owners == number].T, linestyle="", alpha=0.8, markeredgewidth=0, markersize=5, **look)
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color="#d5dae1")
     if len(names) <= 24:
@@ -139,6 +140,11 @@ def bars(groups: Sequence[str], series: Mapping[str, Sequence[Values]], measure:
             if len(seeds) > 1:
                 spots = place + np.linspace(-0.25, 0.25, len(seeds)) * width
                 axes.plot(spots, seeds, "o", color="white", markeredgecolor="black", markeredgewidth=0.7)
+        if len(groups) * len(series) <= 30:
+            for place, mean, seeds in zip(places, means, cells, strict=True):
+                if len(seeds):
+                    axes.annotate(f"{mean:.0f}", (place, max(seeds)), (0, 4), textcoords="offset points", ha="center")
+    axes.margins(y=0.1)
     axes.set_xticks(range(len(groups)), _labels(groups, 24))
     axes.set(ylabel=measure, ylim=(0, None), xlim=(-0.6, len(groups) - 0.4))
     axes.xaxis.grid(False)

@@ -36,11 +36,17 @@ class Entry:
 class Published:
     source: str
     about: str
+    people: int  # who were tested
     entries: list[Entry]
 
     @property
     def credit(self) -> str:
         return f"Published in {self.source}, and not measured here. {self.about}"
+
+    def warnings(self, people: int) -> list[str]:
+        """A few may be lost to short walks."""
+        text = f"The paper tested {self.people:,} people, and this has {people:,}. The figures do not compare."
+        return [text] * (people < 0.9 * self.people)
 
     def by_view(self, condition: str) -> list[Entry]:
         """A condition's entries, without that head."""
@@ -75,7 +81,7 @@ def tables() -> dict[str, Published]:
             cells = line.split(" | ")
             figures = dict(zip(own["columns"], map(_number, cells[len(heads) :]), strict=True))
             entries.append(Entry(dict(zip(heads, cells, strict=False)), figures))
-        found[key] = Published(own["source"], own["about"], entries)
+        found[key] = Published(own["source"], own["about"], own["people"], entries)
     return found
 
 

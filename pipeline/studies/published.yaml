@@ -1,7 +1,8 @@
 # The papers' figures, as their tables print them. None was measured by gaitpipe.
-# `heads` name the cells that start a row, and `columns` those that follow. Accuracies are percentages.
+# `people` were tested. `heads` name the cells that start a row, and `columns` those that follow. All are percent.
 
 gaitpt-1:
+  people: 50
   source: Catruna, Cosma and Radoi, arXiv 2308.10623, Table I
   about: Rank-1 on CASIA-B by the probe's view. GaitPT's is over 3 runs on ViTPose poses, and GaitGraph's is on HRNet's.
   heads: [condition, model]
@@ -30,6 +31,7 @@ gaitpt-1:
     CL | GaitPT | 76.0 ± 2.0 | 77.5 ± 1.5 | 76.5 ± 3.4 | 77.6 ± 1.6 | 73.3 ± 2.8 | 76.6 ± 1.4 | 77.0 ± 3.0 | 75.3 ± 2.0 | 73.4 ± 3.0 | 76.3 ± 3.4 | 74.8 ± 1.8 | 75.8 ± 2.0
 
 gaitpt-2:
+  people: 6000
   source: Catruna, Cosma and Radoi, arXiv 2308.10623, Table II
   about: GREW's leaderboard, which is another measure than the local protocol. GaitPT's is over 3 runs.
   heads: [model]
@@ -44,6 +46,7 @@ gaitpt-2:
     GaitPT | 52.16 ± 0.5 | 68.44 ± 0.6 | 74.07 ± 0.5 | 78.33 ± 0.4
 
 gaitpt-3:
+  people: 1000
   source: Catruna, Cosma and Radoi, arXiv 2308.10623, Table III
   about: Gait3D. GaitPT's is over 3 runs.
   heads: [model]
@@ -55,6 +58,7 @@ gaitpt-3:
     GaitPT | 13.19 ± 0.7 | 24.14 ± 2.1
 
 gaitpt-4:
+  people: 50
   source: Catruna, Cosma and Radoi, arXiv 2308.10623, Table IV
   about: Rank-1 on CASIA-B over all views and conditions, in 10 runs. Each added stage was significant (Welch, p < 0.05).
   heads: [stages]
@@ -66,6 +70,7 @@ gaitpt-4:
     1+2+3+4 | 78.85 ± 1.4
 
 gaitpt-5:
+  people: 50
   source: Catruna, Cosma and Radoi, arXiv 2308.10623, Table V
   about: Rank-1 on CASIA-B over all views and conditions, in 5 runs. No difference was significant (Welch, p > 0.05).
   heads: [partition]
@@ -77,6 +82,7 @@ gaitpt-5:
     all | 78.48 ± 1.6
 
 gaitpt-6:
+  people: 50
   source: Catruna, Cosma and Radoi, arXiv 2308.10623, Table VI
   about: GaitPT on CASIA-B, in 3 runs. HRNet had YOLOv3's boxes and ViTPose YOLOv7's. Pearson's r with COCO mAP was 0.919.
   heads: [pose]
@@ -88,6 +94,7 @@ gaitpt-6:
     ViTPose | 79.8 | 92.3 ± 0.7 | 79.7 ± 2.5 | 75.8 ± 2.0
 
 gait-vit-1:
+  people: 62
   source: Cosma, Catruna and Radoi, Sensors 23(5) 2680, Table 1
   about: Rank-1 of normal walks on CASIA-B, trained there from scratch for 200 epochs.
   heads: [model, upsampling]
@@ -115,6 +122,7 @@ gait-vit-1:
     cait | bicubic | 50.36
 
 gait-vit-3:
+  people: 62
   source: Cosma, Catruna and Radoi, Sensors 23(5) 2680, Table 3
   about: Rank-1 on CASIA-B by the probe's view.
   heads: [condition, model, start]
@@ -197,6 +205,7 @@ gait-vit-3:
     CL | crossformer | fine-tuned from GREW | 20.97 | 29.03 | 39.52 | 23.39 | 23.39 | 22.58 | 25.81 | 31.45 | 24.19 | 26.61 | 15.32 | 25.66
 
 gait-vit-4:
+  people: 89
   source: Cosma, Catruna and Radoi, Sensors 23(5) 2680, Table 4
   about: Rank-1 on FVG. The paper's ALL has the same probes as its WS, so its mean counts them twice.
   heads: [model, start]

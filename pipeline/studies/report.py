@@ -12,6 +12,7 @@ from pipeline.studies.page import Picture, Report, Row, Section, Table, percent,
 from pipeline.studies.published import Entry, Published
 
 INTERVALS = "In percent. Below a figure is its 95% interval, from resampling people."
+RANKS = "Ranks count the gallery's walks, not its people."
 BASELINE = "body proportions"
 MAX_LISTED = 50  # walks that were left out; the JSON has them all
 SCORES = {"cosine": "cosine", "euclidean": "1 less half the squared distance", "l1": "minus the L1 distance"}
@@ -36,7 +37,8 @@ def write_report(evaluation: Evaluation, path: Path) -> Path:
     ]
     data = {"evaluation": evaluation.summary(), "left_out": evaluation.left_out}
     title = f"Evaluation of {evaluation.encoder}"
-    return Report(title, facts, sections, evaluation.simulated, evaluation.notes, data).write(path)
+    warnings = evaluation.notes + (paper.warnings(evaluation.people) if paper else [])
+    return Report(title, facts, sections, evaluation.simulated, warnings, data).write(path)
 
 
 def describe(protocol: str) -> str:
@@ -117,7 +119,9 @@ def _cmc(evaluation: Evaluation) -> Picture:
     whole_set = evaluation.cmc
     curves = {name: own.values for name, own in evaluation.condition_cmc.items()} or {"this encoder": whole_set.values}
     svg = plots.cmc(curves, {BASELINE: whole_set.baseline, "chance": whole_set.chance})
-    return Picture("CMC curves", svg, "The grey ones are means over the conditions." * bool(evaluation.conditions))
+    return Picture(
+        "CMC curves", svg, RANKS + " The grey curves are means of the conditions." * bool(evaluation.conditions)
+    )
 
 
 def _left_out(evaluation: Evaluation) -> list[Table]:
