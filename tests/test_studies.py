@@ -16,6 +16,7 @@ from hypothesis import strategies as st
 from safetensors.numpy import load_file
 
 from gaitmodels.datasets.labels import Label
+from gaitmodels.errors import CallError
 from gaitmodels.evaluation.protocols import PROTOCOLS
 from gaitmodels.formats import native
 from gaitmodels.training import cookbook
@@ -27,6 +28,7 @@ from pipeline.studies import arms, cells, jobs, outcomes, plots, published, spli
 from pipeline.studies.design import StudyFile
 from tests import others
 from tests.cast import gaitpipe, rows
+from tests.test_datasets import grew  # noqa: F401
 from tests.test_reports import Page, labels, sheet
 
 QUICK = ("--recipe", "small", "--steps", 2)
@@ -99,7 +101,8 @@ def test_each_study_has_its_papers_cells(name, protocol, count, seeds, steps, ep
     assert {own.before.schedule.steps for own in settings if own.pretraining == "grew"} <= {50_000}
     if design.published:
         entries = published.tables()[design.published].overview()
-        assert all(any(entry.fits(own.levels) for entry in entries) for own in settings) or "grew" in protocol
+        found = [any(entry.fits(own.levels | {"pose": "hrnet"}) for entry in entries) for own in settings]
+        assert found == [True, False] if protocol == "grew-gaitpt" else all(found)  # it has no GaitFormer
     assert name in gaitpipe("study", "--help").stdout and name not in cookbook.names()
 
 
@@ -164,6 +167,12 @@ def test_fewer_walks_are_among_more(seed, count):
     assert few < more and all(sum(key[0] + key[-1] == own for key in few) == count for own in ("ax", "ay", "bx", "by"))
     few, more = (splits.fewer(walks, list(walks), 0, own / 10, seed) for own in (count, count + 1))
     assert few < more and sum(key[0] == "a" for key in few) == 2 * count == len(few) / 2
+
+
+def test_a_job_refuses_a_person_on_both_sides():
+    training, test = (jobs.Walks(Path("d"), "gait3d", (), people, "") for people in (("a", "b"), ("b", "c")))
+    with pytest.raises(CallError, match="its test split: b"):
+        jobs.Job(jobs.Training(training, cookbook.load_recipe("small")), test)
 
 
 def test_the_tests_agree_with_values_worked_by_hand():
@@ -239,6 +248,21 @@ def test_pretraining_has_no_labels_and_no_test_person(casia, simulated, monkeypa
     assert sorted(len(run.record.call["walks"]) for run in runs() if run.recipe.labelled) == [4, 4, 40, 40]
     page = Page("studies/data-efficiency-casia-b-gait-vit.html")
     assert "b" not in dict(page.tags) and "NM, fine-tuned from =<b>" in labels(page.pictures[0])
+
+
+def test_grew_in_its_own_layout_gives_submissions_and_pretrains_without_labels(casia, grew):  # noqa: F811
+    gaitpipe("study", "benchmark", grew, *QUICK, "--model", "gaitformer", "--seeds", 1)
+    assert Path("studies/benchmark-grew-gaitpt-submissions/gaitformer-trained-seed-1/submission.zip").exists()
+    [cell] = rows("study", "architectures", casia, *QUICK, "--model", "vit", "--pretrain", grew, "--zero-shot")
+    assert not Run(Path("studies/runs", *cell["runs"])).recipe.labelled
+    page = "studies/architectures-casia-b-gait-vit-zero-shot.html"
+    assert figure(page, "Rank-1", "vit, zero-shot from grew", "NM, published", "published")["value"] == "58.65"
+
+
+def test_a_papers_figure_stands_only_beside_its_own_cell():
+    entries = published.tables()["gaitpt-4"].entries
+    assert [entry.fits({"stages": "1+4", "model": "gaitpt"}) for entry in entries] == [False, True, False, False]
+    assert not any(entry.fits({"frames": "30"}) for entry in entries)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux caps a run's memory")

@@ -15,7 +15,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, texts: tuple[str,
         if not (name and value):
             raise click.BadParameter(f"give {parameter.metavar}, not {text}.")
         if parameter.name == "ap":
-            found[name] = click.FloatRange(0, 100).convert(value, parameter, context)
+            found[name] = click.FloatRange(0, 100)(value, parameter, context)
         else:
             found.setdefault(name, []).extend(level.strip() for level in value.split(","))
     return found

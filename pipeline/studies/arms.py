@@ -158,8 +158,8 @@ def load(source: Source, protocol: str | None, workshop: Workshop, *, trains: bo
     notes = []
     if model and model.family in ("vitpose", "hrnet") and not name.endswith(FLIP):
         notes.append(f"The COCO AP of {name} is with the flip test, which this arm lacks; {name}{FLIP} has it.")
-    pins = dict(zip(PINS, first, strict=True))
-    return Arm(name, found, pins, [content for content, _ in files], ap=model.ap if model else None, notes=notes)
+    hashes = [content for content, _ in files]
+    return Arm(name, found, dict(zip(PINS, first, strict=True)), hashes, ap=model.ap if model else None, notes=notes)
 
 
 def with_aps(arms: Sequence[Arm], aps: Mapping[str, float]) -> list[Arm]:

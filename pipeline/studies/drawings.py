@@ -102,9 +102,10 @@ def _bars(results: Results) -> list[Picture]:
     else:
         places = [named(others) for others in groups]
         series = {level: [results.values(group.get((level,))) for group in groups.values()] for level in levels}
+    dots = any(len(outcome.seeds) > 1 for outcome in results.finished)
     chance = 100 * results.finished[0].reference("chance")[results.measure]
     svg = plots.bars(places, series, f"{results.measure_title} (%)", chance)
-    return [Picture(f"By {axis}", svg, "A bar is a mean, and a dot is one seed.", wide=True)]
+    return [Picture(f"By {axis}", svg, "A bar is a mean, and a dot is one seed." * dots, wide=True)]
 
 
 def _lines(results: Results) -> list[Picture]:

@@ -16,25 +16,28 @@ from pipeline.studies.page import Cell, Number, Report, Row, Section, Table, per
 from pipeline.studies.published import Entry, Published
 from pipeline.wording import some
 
+MAX_BESIDE = 3  # columns
 MAX_PAIRED = 12  # levels; more would give too many pairs to read
 
 
 def report(planner: Planner, results: Results, faults: Sequence[str], *, departs: bool) -> Report:
-    """`departs` says whether the command changed the study's recipe, steps or seeds."""
+    """`departs` says whether the command changed the study's model, recipe, steps or seeds."""
     design, paper = results.design, published.tables().get(results.design.published)
     evaluations = [own for outcome in results.finished for folds in outcome.seeds for own in folds]
     warnings = list(dict.fromkeys(note for own in evaluations for note in own.notes))
     warnings += paper.warnings(evaluations[0].people) if paper else []
     if paper and departs:
-        warnings.append("The recipe, steps or seeds are not the study's own, so these runs are not the paper's.")
+        warnings.append("The model, recipe, steps or seeds are not the study's own, so these runs are not the paper's.")
     if not planner.sets and {"zero-shot", "fine-tuned"} & set(design.starts):
         warnings.append("Nothing was pretrained, as --pretrain was not given.")
+    if design.condition != results.condition:
+        warnings.append(f"The data has no condition {design.condition}, so all probes are compared.")
     if blank := len(results.outcomes) - len(results.finished):
         warnings.append(f"Cells that are blank: {blank:,}. The report's table of runs says why.")
     if faults:
         warnings.append(f"Files that could not be read: {len(faults):,}. {faults[0]}")
     sections = [
-        Section("Results", [_results(results, paper)], drawings.own(results), design.about),
+        Section("Results", [_results(results, paper)], drawings.own(results), design.about, pictures_first=True),
         Section("Comparisons", _comparisons(results)),
         Section("Estimators", _estimators(planner, results), drawings.against_ap(results)),
         Section("Input", pictures=drawings.network_input(results) if design.shows_input else []),
@@ -82,10 +85,11 @@ def _people(planner: Planner, keys: frozenset[str]) -> list[str]:
 
 
 def _results(results: Results, paper: Published | None) -> Table:
-    """A published figure stands beside ours where the paper has one per cell, and else below."""
+    """The paper's figures get columns of their own or, where they are many, a row below ours."""
     columns, entries = results.columns, paper.overview() if paper else []
-    beside = [name for name in entries[0].figures if name in columns] if entries else []
-    beside = beside if len(beside) == 1 else []
+    matched = [entry for own in results.outcomes if (entry := _entry(entries, own))]
+    beside = [name for name in matched[0].figures if name in columns] if matched else []
+    beside = beside if len(beside) <= MAX_BESIDE else []
     rows = []
     for own in results.outcomes:
         cells: list[Cell] = [_spread(own.figures.get(name, [])) for name in columns]
@@ -93,7 +97,7 @@ def _results(results: Results, paper: Published | None) -> Table:
             figure = resampled(own.hits(results.condition))
             cells[place] = replace(main, low=100 * figure.low, high=100 * figure.high)
         entry = _entry(entries, own)
-        rows.append(Row(results.heads(own), cells + [entry and entry.figures[name] for name in beside]))
+        rows.append(Row(results.heads(own), cells + [entry.figures[name] if entry else None for name in beside]))
         if entry and not beside:
             rows.append(entry.row(columns, *results.heads(own)))
     arms = {own.cell.arm.name: own for own in results.finished}
@@ -106,7 +110,7 @@ def _results(results: Results, paper: Published | None) -> Table:
     note = "In percent: the mean and standard deviation over seeds. The 95% interval below is from resampling people."
     title = "Rank-1" if "mean" in columns else "Accuracy"
     columns = columns + [f"{name}, published" for name in beside]
-    return Table(title, results.axes, columns, rows, f"{note} {paper.credit if paper else ''}".strip())
+    return Table(title, results.axes, columns, rows, f"{note} {paper.credit if paper and matched else ''}".strip())
 
 
 def _spread(shares: Sequence[float]) -> Number | None:
@@ -135,7 +139,7 @@ def _comparisons(results: Results) -> list[Table]:
             gain = paired(hits[first], hits[second])
             difference = percent(gain.value, gain.low, gain.high) if gain else None
             test = welch(results.values(group[first]), results.values(group[second]))
-            cells = [difference and replace(difference, form="+.1f"), *_test(test)]
+            cells = [difference and replace(difference, form="+z.1f"), *_test(test)]
             rows.append(Row([*others, *second, *first], cells))
     note = (
         f"The difference in {results.measure_title}, in points, is taken probe by probe. Its 95% interval is from "
@@ -144,6 +148,8 @@ def _comparisons(results: Results) -> list[Table]:
         "corrected for the number of pairs."
     )
     heads, columns = [*results.besides(axis), axis, "against"], ["paired difference", "Welch's t", "p"]
+    if not any(row.cells[1] for row in rows):
+        rows, columns = [Row(row.heads, row.cells[:1]) for row in rows], columns[:1]
     return [Table("Differences", heads, columns, rows, note)] if rows else []
 
 

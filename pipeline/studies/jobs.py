@@ -11,9 +11,10 @@ import logging
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager, nullcontext, suppress
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import torch
 import yaml
@@ -30,6 +31,7 @@ from gaitmodels.training.recipe import Recipe
 from pipeline.evaluate import evaluate
 from pipeline.studies import memory
 from pipeline.train import train
+from pipeline.wording import some
 
 #: Raise this when a change to training or scoring changes their results, so that kept ones are made again.
 REVISION = 1
@@ -56,7 +58,7 @@ class Training:
 
     @cached_property
     def name(self) -> str:
-        values, spec = asdict(self.recipe) | {"init": self.weights}, self.recipe.encoder
+        values, spec = asdict(replace(self.recipe, init=self.weights)), self.recipe.encoder
         if spec.model in PAPERS:  # an option that is spelled out makes the same run as its default
             parameters = inspect.signature(PAPERS[spec.model]).parameters.values()
             defaults = {own.name: own.default for own in parameters if own.kind is own.KEYWORD_ONLY}
@@ -71,8 +73,9 @@ class Job:
 
     def __post_init__(self) -> None:
         own = self.encoder
-        if isinstance(own, Training) and own.recipe.labelled and not set(own.walks.people).isdisjoint(self.test.people):
-            raise ValueError("a person is in both the training and the test split")
+        trained = own.walks.people if isinstance(own, Training) and own.walks.folder == self.test.folder else ()
+        if both := sorted(set(trained) & set(self.test.people)):
+            raise CallError(f"{self.test.folder} has people in both its training and its test split: {some(both)}.")
 
 
 @dataclass(frozen=True)
@@ -123,12 +126,17 @@ def _trained(training: Training, workshop: Workshop) -> Path:
     own.folder.parent.mkdir(0o700, parents=True, exist_ok=True)
     # Another study may want the same run. It waits, and then finds it finished.
     with FileLock(own.folder.with_name(f".{training.name}.lock")), _quiet(), tempfile.TemporaryDirectory() as scratch:
-        how = {"out": own.folder, "device": workshop.device, "no_enroll": True, "workers": workshop.workers}
+        how: dict[str, Any] = {
+            "out": own.folder,
+            "device": workshop.device,
+            "no_enroll": True,
+            "workers": workshop.workers,
+        }
         if not own.started:
             (recipe := Path(scratch, "recipe.yaml")).write_text(yaml.safe_dump(asdict(training.recipe)))
             how |= {"recipe": recipe, "init": init, "protocol": walks.protocol, "walks": walks.names}
         if not own.finished:
-            train(walks.folder, resume=own.started, **how)  # type: ignore[arg-type]
+            train(walks.folder, resume=own.started, **how)
     return own.folder
 
 

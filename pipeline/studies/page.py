@@ -109,6 +109,7 @@ class Section:
     tables: Sequence[Table] = ()
     pictures: Sequence[Picture] = ()
     note: str = ""
+    pictures_first: bool = False
 
     @property
     def empty(self) -> bool:

@@ -118,7 +118,7 @@ def tsne(embeddings: np.ndarray, people: Sequence[str]) -> Figure:
     axes = (figure := Figure((SIZE[0], 4.2))).subplots()
     names, owners = np.unique(people, return_inverse=True)
     for number in range(len(names)):
-        look = {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number // len(COLOURS) % len(MARKERS)]}
+        look: dict = {"color": COLOURS[number % len(COLOURS)], "marker": MARKERS[number // len(COLOURS) % len(MARKERS)]}
         axes.plot(*points[owners == number].T, linestyle="", alpha=0.8, markeredgewidth=0, markersize=5, **look)
     axes.set(xticks=[], yticks=[])
     axes.spines[:].set(visible=True, color="#d5dae1")
@@ -134,7 +134,7 @@ def bars(groups: Sequence[str], series: Mapping[str, Sequence[Values]], measure:
     width, handles = 0.76 / len(series), []
     for number, cells in enumerate(series.values()):
         places = np.arange(len(groups)) + (number - (len(series) - 1) / 2) * width
-        means = [np.mean(seeds) if len(seeds) else np.nan for seeds in cells]
+        means = [float(np.mean(seeds)) if len(seeds) else np.nan for seeds in cells]
         handles.append(axes.bar(places, means, 0.92 * width, color=COLOURS[number % len(COLOURS)], alpha=0.85))
         for place, seeds in zip(places, cells, strict=True):
             if len(seeds) > 1:

@@ -1,7 +1,7 @@
 """The papers' own figures, from `published.yaml`."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cache
 from importlib.resources import files
 
@@ -25,8 +25,8 @@ class Entry:
     figures: dict[str, Number]
 
     def fits(self, levels: Mapping[str, str]) -> bool:
-        """Whether it agrees with each of these that it has a head for."""
-        return all(levels.get(head, own).casefold() == own.casefold() for head, own in self.heads.items())
+        """Whether these have each of its heads."""
+        return all(levels.get(head, "").casefold() == own.casefold() for head, own in self.heads.items())
 
     def row(self, columns: Sequence[str], *heads: str) -> Row:
         return Row(heads, [self.figures.get(column) for column in columns])
@@ -47,6 +47,11 @@ class Published:
         """A few may be lost to short walks."""
         text = f"The paper tested {self.people:,} people, and this has {people:,}. The figures do not compare."
         return [text] * (people < 0.9 * self.people)
+
+    def for_model(self, model: str) -> "Published":
+        """Its own entries, where the table has several starts for it. Other tables are short enough whole."""
+        own = [entry for entry in self.entries if "start" in entry.heads and entry.heads["model"] == model]
+        return replace(self, entries=own or self.entries)
 
     def by_view(self, condition: str) -> list[Entry]:
         """A condition's entries, without that head."""

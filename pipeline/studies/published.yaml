@@ -4,7 +4,7 @@
 gaitpt-1:
   people: 50
   source: Catruna, Cosma and Radoi, arXiv 2308.10623, Table I
-  about: Rank-1 on CASIA-B by the probe's view. GaitPT's is over 3 runs on ViTPose poses, and GaitGraph's is on HRNet's.
+  about: Rank-1 on CASIA-B. GaitPT's is over 3 runs on ViTPose poses, and GaitGraph's is on HRNet's.
   heads: [condition, model]
   columns: ["000", "018", "036", "054", "072", "090", "108", "126", "144", "162", "180", mean]
   rows: |
@@ -124,7 +124,7 @@ gait-vit-1:
 gait-vit-3:
   people: 62
   source: Cosma, Catruna and Radoi, Sensors 23(5) 2680, Table 3
-  about: Rank-1 on CASIA-B by the probe's view.
+  about: Rank-1 on CASIA-B.
   heads: [condition, model, start]
   columns: ["000", "018", "036", "054", "072", "090", "108", "126", "144", "162", "180", mean]
   rows: |

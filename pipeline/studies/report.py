@@ -21,6 +21,7 @@ SCORES = {"cosine": "cosine", "euclidean": "1 less half the squared distance", "
 def write_report(evaluation: Evaluation, path: Path) -> Path:
     """`path` is the page, and the CSV and the JSON go beside it."""
     paper = published.tables().get(published.BY_PROTOCOL.get(evaluation.protocol, ""))
+    paper = paper and paper.for_model(evaluation.model)
     facts = {
         "Encoder": f"{evaluation.encoder}, a {evaluation.model}",
         "Data": evaluation.data,

@@ -89,6 +89,7 @@ def study(
     faults = [fault for arm in (*ready, *loaded.values()) for fault in arm.listing.faults.values()]
     stem = "-".join([folder_name(file.name), *[chosen.name] * (chosen.name != "folder"), *["zero-shot"] * zero_shot])
     departs = bool(steps) or (design.recipe, design.seeds) != (usual.recipe, usual.seeds)
+    departs |= not set(design.models) <= set(usual.models)
     report = findings.report(planner, Results(design, outcomes), faults, departs=departs)
     page = report.write(workshop.folder / f"{stem}.html")
     _save_submissions(outcomes, workshop.folder / f"{stem}-submissions")
