@@ -11,13 +11,13 @@ from gaitmodels.data.clean import Cleaning, Walk, clean, present
 from gaitmodels.data.windows import windows
 from gaitmodels.datasets.labels import TITLES, label
 from gaitmodels.encoders.bundle import SHIPPED, Bundle
-from gaitmodels.encoders.encoder import Encoder
 from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.evaluation import proportions
 from gaitmodels.evaluation.matching import pool
 from gaitmodels.evaluation.results import Evaluation
 from gaitmodels.evaluation.scoring import Embedded, score
 from gaitmodels.formats import native
+from gaitmodels.skeleton import JOINTS
 from pipeline import copies, datasets, leaks, packing, reading
 from pipeline.datasets import Listing
 from pipeline.device import choose_device
@@ -98,10 +98,7 @@ def embed_walks(
             raise history.refusal(met, found.protocol)
         found = found.without(met)
 
-    spec = replace(bundle.spec, cutting=found.protocol.cutting or bundle.spec.cutting)
-    encoder = bundle.module().to(where.name)
-    encoder.spec = spec
-    embedded, marks = _embed(found, encoder, bundle, workers)
+    embedded, marks = _embed(found, bundle, where.name, workers)
     if copied := history.copied(found.labels, marks):
         if not unseen:
             raise history.refusal(copied, found.protocol, copies=True)
@@ -113,7 +110,7 @@ def embed_walks(
     if found.strays:
         what = f"are not {TITLES[found.protocol.dataset]}'s" if found.protocol.dataset else "are in nobody's subfolder"
         notes.append(f"Files that {what} are passed over: {found.strays:,}.")
-    return replace(embedded, data=str(data), notes=notes)
+    return replace(embedded, data=str(data), simulated=found.simulated, notes=notes)
 
 
 def unusable(found: Listing, cleaning: Cleaning, shortest: int = 0, workers: int = 1) -> dict[str, str]:
@@ -122,10 +119,12 @@ def unusable(found: Listing, cleaning: Cleaning, shortest: int = 0, workers: int
     return {walk.name: read.reason for walk, read in zip(found.labels, reads, strict=True) if read.reason}
 
 
-def _embed(found: Listing, encoder: Encoder, bundle: Bundle, workers: int) -> tuple[Embedded, list[tuple[int, ...]]]:
+def _embed(found: Listing, bundle: Bundle, device: str, workers: int) -> tuple[Embedded, list[tuple[int, ...]]]:
     """Only a few files' joints are in memory at a time."""
-    spec, count = encoder.spec, len(found.files)
-    embeddings = np.zeros((count, len(encoder.whiten.mean)), np.float32)
+    spec = replace(bundle.spec, cutting=found.protocol.cutting or bundle.spec.cutting)
+    encoder, count = bundle.module().to(device), len(found.files)
+    width = encoder.run(np.ones((1, spec.frames, len(JOINTS), 3), np.float32)).shape[1]
+    embeddings = np.zeros((count, width), np.float32)
     measures, seconds = np.zeros((count, proportions.SIZE), np.float32), np.zeros(count)
     left_out, marks, faults = {}, [], dict(found.faults)
     poses: dict[str, Path] = {}  # each estimator's first file

@@ -15,6 +15,8 @@ VIDEO_SUFFIXES = frozenset({
     ".ogv", ".ts", ".vob", ".webm", ".wmv", ".y4m",
 })  # fmt: skip
 SKELETON_SUFFIX = ".npz"
+#: An empty file that marks a folder of drawn videos, whose skeleton files would not show that they are simulated.
+SIMULATED = ".simulated"
 CLIP_SUFFIXES = VIDEO_SUFFIXES | {SKELETON_SUFFIX}
 
 

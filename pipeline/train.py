@@ -264,7 +264,7 @@ def _tell_left_out(store: Store) -> None:
 
 def _tell_data_set(store: Store) -> None:
     worlds = {identity.partition("/")[0] for source in store.sources for identity in source.identities}
-    for name in sorted(worlds & TITLES.keys()):
+    for name in sorted(worlds & TITLES.keys() - {"densegait"}):
         log.info("Without --protocol it trains on any test people of %s too, and `evaluate` refuses it.", TITLES[name])
 
 

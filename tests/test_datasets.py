@@ -194,9 +194,11 @@ def test_casia_b_from_its_videos(videos):
     for name, (person, seed) in CASIA.items():
         shutil.copy(videos / f"{NAMES[person % 2]}/{seed + 1}.mp4", f"casia/{name}.avi")
     save("casia/075-bkgrd-090.avi", b"never read")
+    save("casia/.simulated", b"")
     result = evaluate("casia", protocol="casia-b-gaitpt")
     assert (result.pose, result.walks, result.matrix) == ("blazepose", 4, {"CL": {"072": {"090": 1}}})
-    assert len(list(Path("prepared").glob("casia-*/blazepose/*.npz"))) == 4
+    [folder] = Path("prepared").glob("casia-*/blazepose")
+    assert len(list(folder.glob("*.npz"))) == 4 and result.simulated and datasets.listing(folder).simulated
 
 
 def test_fvg_from_its_frames(monkeypatch):
@@ -235,6 +237,11 @@ def test_fvg_from_its_frames(monkeypatch):
 def test_a_trees_labels_tell_its_data_set(file, labels, expected):
     own = label(PurePath(file), dict(zip(("subject", "condition", "view"), labels, strict=False)))
     assert (own.dataset, own.name, own.split) == expected
+
+
+def test_a_probe_of_a_tree_cannot_put_a_formula_into_the_submission():
+    names = [label(PurePath(f"probe-{name}.npz"), {"split": "probe"}) for name in ("etaGVnWf", "=1+1")]
+    assert [(own.dataset, own.name) for own in names] == [("grew", "probe/etaGVnWf"), ("", "probe-=1+1")]
 
 
 @given(st.text(min_size=1), st.dictionaries(st.sampled_from(["dataset", "subject", "view", "split"]), st.text()))

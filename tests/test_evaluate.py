@@ -161,13 +161,13 @@ def test_a_name_or_a_walk_gives_a_test_person_away(people):
         evaluate(people, run)
 
 
-def test_people_of_other_data_sets_and_simulations_are_other_people(casia):
-    gaitpipe("simulate", "--people", 4, "--out", "fvg", "--layout", "fvg", "--seed", 2)
+def test_people_of_other_data_sets_are_other_people(casia):
+    gaitpipe("simulate", "--people", 4, "--out", "fvg", "--layout", "fvg")
     run = trained("fvg")
     assert record(run)["trained_on"] == ["001", "076", "151", "226"] and evaluate(casia, run).people == 3
     shutil.copytree(casia, "casia")
     for file in Path("casia").glob("124-*"):
-        rewrite(file, labels=native.load(file).labels | {"subject": "076"}, made={"pose": "simulated", "seed": 1})
+        rewrite(file, labels=native.load(file).labels | {"subject": "076"})
     assert "076" in evaluate("casia", run).sample.people
 
 

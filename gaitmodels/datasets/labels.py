@@ -33,6 +33,7 @@ PROBE, DISTRACTOR = "probe", "distractor"
 
 _CASIA = re.compile(r"(?<![0-9])([0-9]{3})[-/]((?:nm|bg|cl)-[0-9]{2})[-/]([0-9]{3})(?![0-9])", re.IGNORECASE)
 _FVG = re.compile(r"(?:^|/)session[ _-]?([123])/([0-9]{3})_([0-9]{2})(?![0-9])", re.IGNORECASE)
+_GREW_PROBE = re.compile(rf"{PROBE}-([0-9A-Za-z]+)\.npz")  # as a tree's are imported
 #: subject/condition/view, as OpenGait's trees have them.
 _TREES = {
     "oumvlp": re.compile(rf"[0-9]{{5}}/0[01]/(?:{'|'.join(OUMVLP_VIEWS)})"),
@@ -56,7 +57,7 @@ class Label:
     @property
     def identity(self) -> str:
         """Tells people apart across data sets, which use the same numbers. A plain folder's begin with the slash."""
-        world = f"simulation-{self.simulation}" if self.simulation else self.dataset
+        world = f"simulation-{self.simulation}-{self.dataset}".rstrip("-") if self.simulation else self.dataset
         name = " ".join((self.subject or self.split).split())
         return f"{world}/{unicodedata.normalize('NFKC', name).casefold()}"
 
@@ -74,8 +75,8 @@ def label(file: PurePath, labels: Mapping[str, str] | None = None, made: Mapping
         dataset, subject, condition, view = "casia-b", match[1], match[2].lower(), match[3]
     elif match := _FVG.search(path):
         dataset, subject, condition, view = "fvg", match[2], fvg_condition(int(match[1]), int(match[3])), ""
-    elif split == PROBE and not subject:
-        dataset, sequence = "grew", sequence or file.name.removesuffix(".npz").removeprefix(f"{PROBE}-")
+    elif split == PROBE and (match := _GREW_PROBE.fullmatch(file.name)):
+        dataset, sequence = "grew", match[1]
     else:
         dataset = next((name for name, pattern in _TREES.items() if pattern.fullmatch(tree)), "")
         if dataset in ("grew", "gait3d"):  # their third level names the sequence

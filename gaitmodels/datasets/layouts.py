@@ -76,9 +76,7 @@ def crop(source: Source, hints: Hints) -> list[Person]:
     if len(cells) != 2 + 3 * len(JOINTS):
         raise ValueError(f"it has {len(cells)} values, and not {2 + 3 * len(JOINTS)}")
     numbers = np.array(cells, float)
-    if not 1 <= numbers[1] < np.inf:
-        raise ValueError(f"{cells[1]} is no height of a crop")
-    return [Person(numbers[2:].reshape(-1, 3), 1, note={"height": numbers[1]})]
+    return [Person(numbers[2:].reshape(-1, 3), 1, note={"height": numbers[1]} if 1 <= numbers[1] < np.inf else None)]
 
 
 def join_crops(name: Path, seen: Sequence[tuple[int, Person]], hints: Hints) -> Poses:

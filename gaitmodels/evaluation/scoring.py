@@ -38,6 +38,7 @@ class Embedded:
     encoder: str = ""
     model: str = ""
     pose: str = ""
+    simulated: bool = False
     notes: list[str] = field(default_factory=list)
 
     @property
@@ -89,7 +90,7 @@ def score(
         encoder=embedded.encoder,
         model=embedded.model,
         pose=embedded.pose,
-        simulated=any(walk.simulation for walk in labels),
+        simulated=embedded.simulated,
         people=count,
         walks=int(usable.sum()),
         probes=len(np.unique(probes)),

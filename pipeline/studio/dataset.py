@@ -7,12 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from gaitmodels.errors import CallError
+from gaitmodels.files import write
 from gaitmodels.formats import native
 from gaitmodels.simulate.camera import Views
 from gaitmodels.simulate.clips import Simulation, film
 from gaitmodels.simulate.dice import Dice
 from gaitmodels.simulate.tracks import as_track
 from gaitmodels.simulate.walkers import NEXT_PASS, Walkers
+from pipeline.inputs import SIMULATED
 from pipeline.studio import layouts
 from pipeline.studio.figure import Look
 from pipeline.studio.stage import Actor, Shot, there_or_back
@@ -24,20 +26,22 @@ BATCH = 1000  # walks simulated at once
 
 def write_people(out: Path, people: int, walks: int, seed: int, *, video: bool) -> Iterator[Path]:
     """Yields each `out/person-N/walk-N` file as it is written. Every two walks share a day and an outfit."""
-    _check_new(out)
+    _begin(out, video)
     folders = [out / f"person-{number:0{len(str(people))}}" for number in range(1, people + 1)]
     return (_videos if video else _skeletons)(folders, walks, seed)
 
 
 def write_takes(out: Path, takes: list[layouts.Take], seed: int, *, video: bool = False) -> Iterator[Path]:
     """The same in a public data set's layout. `layouts.takes` lists its walks."""
-    _check_new(out)
+    _begin(out, video)
     return (layouts.videos if video else layouts.skeletons)(out, takes, seed)
 
 
-def _check_new(out: Path) -> None:
+def _begin(out: Path, video: bool) -> None:
     if out.exists() and any(out.iterdir()):
         raise CallError(f"{out} is not empty. Give a new folder, so that simulated and real people do not mix.")
+    if video:
+        write(out / SIMULATED, b"")
 
 
 def _skeletons(folders: list[Path], walks: int, seed: int) -> Iterator[Path]:

@@ -61,7 +61,7 @@ def takes(layout: str, people: int, views: int | None = None) -> list[Take]:
 
 
 def skeletons(out: Path, wanted: list[Take], seed: int) -> Iterator[Path]:
-    everyone = Walkers.sample(wanted[-1].person + 1, Dice(seed))
+    everyone = _people(wanted, seed)
     passes = max(take.walk for take in wanted) + 1
     for kind, view in dict.fromkeys((take.kind, take.view) for take in wanted):
         place = torch.tensor([_heading(view), 0, DISTANCE, 0, 0, 0, 0, 0])[:, None].expand(-1, len(everyone) * passes)
@@ -78,7 +78,7 @@ def skeletons(out: Path, wanted: list[Take], seed: int) -> Iterator[Path]:
 
 
 def videos(out: Path, wanted: list[Take], seed: int) -> Iterator[Path]:
-    everyone = Walkers.sample(wanted[-1].person + 1, Dice(seed))
+    everyone = _people(wanted, seed)
     for take in wanted:
         rng = np.random.default_rng([seed, take.person])
         look, own = Look.sample(rng), int(rng.integers(2**32)) + take.walk
@@ -88,6 +88,11 @@ def videos(out: Path, wanted: list[Take], seed: int) -> Iterator[Path]:
         shot = Shot([actor], SECONDS, seed=own, size=SIZE, fps=FPS, focal=FOCAL)
         write_video(path := out / f"{take.name}.mp4", shot)
         yield path
+
+
+def _people(wanted: list[Take], seed: int) -> Walkers:
+    """Each layout has its own. torch reads only a seed's low 32 bits."""
+    return Walkers.sample(wanted[-1].person + 1, Dice(seed ^ (wanted[0].labels["dataset"] == "fvg") << 31))
 
 
 def _heading(view: int) -> float:
