@@ -24,9 +24,10 @@ from gaitmodels.training.folder import Run
 from gaitmodels.training.trainer import Trainer
 from pipeline import weights
 from pipeline.datasets import Listing
-from pipeline.studies import arms, cells, jobs, outcomes, plots, published, splits
+from pipeline.extract import Extractor
+from pipeline.studies import arms, cells, jobs, outcomes, plots, published, report, splits
 from pipeline.studies.design import StudyFile
-from tests import others
+from tests import others, stand_ins
 from tests.cast import gaitpipe, rows
 from tests.test_datasets import grew  # noqa: F401
 from tests.test_reports import Page, labels, sheet
@@ -35,9 +36,11 @@ QUICK = ("--recipe", "small", "--steps", 2)
 
 
 @pytest.fixture(autouse=True)
-def _no_tsne(monkeypatch):
-    """It is slow, and the reports' tests cover it."""
-    monkeypatch.setattr(plots, "tsne", lambda *_: b"<svg/>")
+def _fewer_pictures(monkeypatch):
+    """They are slow, and the reports' tests cover them."""
+    for name in ("tsne", "scores", "cmc"):
+        monkeypatch.setattr(plots, name, lambda *_: b"<svg/>")
+    monkeypatch.setattr(report, "view_matrix", lambda _: [])
 
 
 @pytest.fixture(scope="module")
@@ -152,7 +155,7 @@ def test_a_study_finds_its_recipe_beside_it():
 @given(st.lists(st.integers(1, 4), min_size=0, max_size=9), st.integers(2, 4))
 def test_folds_test_everyone_once_and_never_train_on_them(extra, folds):
     walks = [Label(f"{person}/{n}", "", str(person)) for person, own in enumerate([2] * 8 + extra) for n in range(own)]
-    arm = arms.Arm("a", Listing(PROTOCOLS["folder"], Path(), [], walks, {}, 0), {}, [])
+    arm = arms.Arm("a", Listing(PROTOCOLS["folder"], Path(), [], walks, {}, 0, simulated=False), {}, [])
     divided = splits.divide([arm], folds, trains=True)
     assert sorted(key for own in divided for key in own.test) == sorted(arm.labels)
     for own in divided:
@@ -223,7 +226,6 @@ def test_a_stopped_study_goes_on_to_the_same_weights_and_other_data_is_not_reuse
 
     monkeypatch.setattr(Trainer, "step", step)
     monkeypatch.setattr("gaitmodels.training.loop.COPY_EVERY", 0)
-    monkeypatch.setattr("pipeline.studies.drawings.details", lambda _: [])
     assert "goes on from here" in gaitpipe(*command, status=1).stderr
     gaitpipe(*command)
     assert steps == [0, 1, 2, 1, 2, 3, 4]
@@ -306,7 +308,9 @@ def test_arms_share_their_walks_splits_and_steps(simulated):
     assert float(figure(page, "Correlation with COCO AP", "all", "Pearson's r")["value"]) == pytest.approx(r)
 
 
-def test_an_arm_of_mixed_detectors_is_refused(simulated):
+def test_an_arm_of_other_walks_or_mixed_detectors_is_refused(simulated):
+    noisy(simulated / "person-1", "a/ann", "a", 1)
+    assert "no walk in common" in gaitpipe("study", "pose", simulated, "--skeletons", "a", status=2).stderr
     noisy(simulated, "b", "b", 1)
     own = native.load(file := "b/person-2/walk-1.npz")
     native.save(replace(own, made=own.made | {"detector_weights": "other"}), file)
@@ -332,6 +336,11 @@ def test_estimators_and_imported_poses_on_videos(videos, monkeypatch):
     assert (own["flip test"], own["COCO AP"], own["usable walks"]) == ("no", "50.0", "4")
     assert float(own["frames a second"]) > 0
     assert figure(page, "What each cell ran", "imported-alphapose", "probes", "measured")["value"] == "4"
+
+
+def test_a_top_down_arms_input_size_is_its_checkpoints():
+    height, width = json.loads((stand_ins.VITPOSE / "config.json").read_bytes())["backbone_config"]["image_size"]
+    assert arms._input(Extractor(stand_ins.VITPOSE, "yolo")) == f"crops of {height}x{width}"
 
 
 def test_an_arm_never_falls_back_to_another_detector(videos, monkeypatch):

@@ -112,7 +112,7 @@ def sources(
     return found + [Source(folder) for folder in skeletons]
 
 
-def prepare(wanted: Sequence[Source], protocol: str | None, workshop: Workshop, *, trains: bool) -> list[Arm]:
+def prepare(wanted: Sequence[Source], protocol: str, workshop: Workshop, *, trains: bool) -> list[Arm]:
     """Extract or import each arm. Every model is loaded first, so that a missing one costs no work."""
     extractors = {source: _extractor(source, workshop) for source in wanted if source.detector}
     names = [extractor.estimator.name for extractor in extractors.values()]
@@ -121,7 +121,6 @@ def prepare(wanted: Sequence[Source], protocol: str | None, workshop: Workshop, 
     arms = []
     for source in wanted:
         arm = load(source, protocol, workshop, trains=trains)
-        protocol = arm.listing.protocol.name
         if extractor := extractors.pop(source, None):
             speed = _speed(source.data, extractor, workshop) if len(wanted) > 1 else None
             arm = replace(arm, input=_input(extractor), speed=speed)

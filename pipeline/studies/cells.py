@@ -1,7 +1,7 @@
 """Spreads a study's design into cells, each with a job for every seed and fold."""
 
 import math
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache
 from itertools import product
@@ -61,15 +61,14 @@ def settings(
     """Wrong recipes and options are refused here, before any data is read."""
     starts: dict[str, tuple[Start, str]] = {}
     for start in design.starts:
-        starts |= (
-            {NAMES[start]: (start, "")} if start in NAMES else {f"{start} from {own}": (start, own) for own in sets}
-        )
+        if start in NAMES:
+            starts[NAMES[start]] = start, ""
+        else:
+            starts |= {f"{start} from {name}": (start, name) for name in sets}
     if not starts:
         raise CallError("Each start of this study is from a pretraining. Give its data with --pretrain.")
     models = design.models or [load_recipe(design.recipe, None, device, [design.changes]).encoder.model]
-    axes = _only(
-        {MODEL: list(dict.fromkeys(models)), START: list(starts)} | {a: list(b) for a, b in design.axes.items()}, only
-    )
+    axes = _only({MODEL: dict.fromkeys(models), START: starts, **design.axes}, only)
     if (count := math.prod(map(len, axes.values())) * design.seeds) > MAX_JOBS:
         raise CallError(f"The study has {count:,} runs, and the limit is {MAX_JOBS:,}. Choose some with --only.")
     found, make = [], _recipes(design, steps, device)
@@ -94,6 +93,8 @@ def settings(
 
 
 class Planner:
+    """Gives settings their walks, once the arms are ready."""
+
     def __init__(
         self,
         design: Design,
@@ -160,7 +161,7 @@ class Planner:
         return replace(recipe, schedule=replace(recipe.schedule, steps=epoch * recipe.schedule.epochs))
 
 
-def _only(axes: dict[str, list[str]], only: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
+def _only(axes: Mapping[str, Collection[str]], only: Mapping[str, Sequence[str]]) -> dict[str, list[str]]:
     for axis, levels in only.items():
         if axis not in axes:
             raise CallError(f"--only names the axis {axis}. Choose from: {', '.join(axes)}.")

@@ -146,5 +146,5 @@ def _heat_map(results: Results) -> list[Picture]:
 
 
 def _cmc(outcome: Outcome, kind: str) -> np.ndarray:
-    folds = [fold for seed in outcome.seeds for fold in seed]
+    folds = outcome.evaluations
     return np.average([getattr(fold.cmc, kind) for fold in folds], 0, [fold.probes for fold in folds])

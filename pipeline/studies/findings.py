@@ -23,7 +23,7 @@ MAX_PAIRED = 12  # levels; more would give too many pairs to read
 def report(planner: Planner, results: Results, faults: Sequence[str], *, departs: bool) -> Report:
     """`departs` says whether the command changed the study's model, recipe, steps or seeds."""
     design, paper = results.design, published.tables().get(results.design.published)
-    evaluations = [own for outcome in results.finished for folds in outcome.seeds for own in folds]
+    evaluations = [own for outcome in results.finished for own in outcome.evaluations]
     warnings = list(dict.fromkeys(note for own in evaluations for note in own.notes))
     warnings += paper.warnings(evaluations[0].people) if paper else []
     if paper and departs:

@@ -46,6 +46,10 @@ class Outcome:
                 found[name].append(value)
         return dict(found)
 
+    @property
+    def evaluations(self) -> list[Evaluation]:
+        return [fold for folds in self.seeds for fold in folds]
+
     def reference(self, kind: str) -> dict[str, float]:
         """`chance` or `baseline`, which no seed changes."""
         return _pooled(self.seeds[0], kind)
@@ -53,7 +57,7 @@ class Outcome:
     def hits(self, condition: str = "") -> dict[Probe, float]:
         """The share of the seeds in which each probe's first match was right."""
         found, keys = defaultdict(list), self.cell.arm.keys
-        for own in (evaluation.outcomes for folds in self.seeds for evaluation in folds):
+        for own in (evaluation.outcomes for evaluation in self.evaluations):
             for walk, cell, rank in zip(own.walk.tolist(), own.cell.tolist(), own.rank.tolist(), strict=True):
                 if condition in ("", own.cells[cell][0]):
                     found[own.cells[cell], keys[own.names[walk]], own.people[walk]].append(rank == 1)

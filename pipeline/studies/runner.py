@@ -87,10 +87,11 @@ def study(
     if not any(outcome.seeds for outcome in outcomes):
         raise GaitpipeError(f"No cell of the study finished. {outcomes[0].failure}")
     faults = [fault for arm in (*ready, *loaded.values()) for fault in arm.listing.faults.values()]
+    faults += [fault for own in outcomes for fold in own.evaluations for fault in fold.faults]
     stem = "-".join([folder_name(file.name), *[chosen.name] * (chosen.name != "folder"), *["zero-shot"] * zero_shot])
     departs = bool(steps) or (design.recipe, design.seeds) != (usual.recipe, usual.seeds)
     departs |= not set(design.models) <= set(usual.models)
-    report = findings.report(planner, Results(design, outcomes), faults, departs=departs)
+    report = findings.report(planner, Results(design, outcomes), list(dict.fromkeys(faults)), departs=departs)
     page = report.write(workshop.folder / f"{stem}.html")
     _save_submissions(outcomes, workshop.folder / f"{stem}-submissions")
     failed = bool(faults) or any(outcome.failure not in (None, OUT_OF_MEMORY) for outcome in outcomes)
@@ -132,11 +133,8 @@ def _pretraining(paths: Sequence[Path]) -> dict[str, Path]:
 
 def _load_set(path: Path, first: Source, workshop: Workshop) -> Arm:
     """Videos are extracted as the first arm's are."""
-    like = (
-        ([str(first.pose)], [first.detector]) if first.detector and datasets.glance(path)[0] == "videos" else ([], [])
-    )
-    [source] = arms.sources(path, *like, [])
-    return arms.load(source, None, workshop)
+    [source] = arms.sources(path, [], [], [])
+    return arms.load(replace(first, data=path) if source.detector and first.detector else source, None, workshop)
 
 
 def _run(planned: Sequence[Cell], workshop: Workshop) -> list[Outcome]:
