@@ -62,7 +62,9 @@ class History:
 
     def notes(self, walks: Sequence[Label]) -> list[str]:
         notes = [f"It was not checked whom {name} trained on." for name in self.exposure.untraced]
-        if not any(walk.dataset for walk in walks) and {walk.subject for walk in walks} & set(self.held_out):
+        world = walks[0].identity.partition("/")[0] + "/"
+        alike = not walks[0].dataset or any(identity.startswith(world) for identity in self.exposure.identities)
+        if alike and {walk.subject for walk in walks} & set(self.held_out):
             notes.append("Some test people set the run's threshold for a name, so few strangers are named.")
         return notes
 

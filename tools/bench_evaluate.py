@@ -86,6 +86,7 @@ def compare(width: int, rounds: int) -> None:
 
 
 def write_walks(folder: Path, share: float) -> None:
+    """They repeat 2,000 simulated walks with noise, whoever they are filed under, so their figures mean nothing."""
     from gaitmodels.simulate.clips import Simulation, film
     from gaitmodels.simulate.dice import Dice
     from gaitmodels.simulate.tracks import as_track
