@@ -25,11 +25,15 @@ def matcher_of(walks, owners):
 
 
 @pytest.mark.parametrize("people", [1, 10, 1000])
-def test_the_threshold_holds_its_rate_at_any_gallery_size(people):
+@pytest.mark.parametrize("dimensions", [10, 60])
+def test_the_threshold_holds_its_rate_at_any_gallery_size(people, dimensions):
     rng = np.random.default_rng(0)
-    tail = fit_tail(np.tanh(rng.normal(0.1, 0.2, 500_000)))
-    best = np.tanh(rng.normal(0.1, 0.2, (10_000, people)).max(1))
-    assert (best >= Calibration(tail, tail).threshold(people)).mean() == pytest.approx(0.01, abs=0.004)
+
+    def cosines(*shape):
+        return 2 * rng.beta((dimensions - 1) / 2, (dimensions - 1) / 2, shape) - 1
+
+    tail, best = fit_tail(cosines(200_000)), cosines(4000, people).max(1)
+    assert (best >= Calibration(tail, tail).threshold(people)).mean() == pytest.approx(0.01, abs=0.005)
 
 
 def test_the_shipped_encoder_names_few_simulated_strangers():
@@ -71,9 +75,7 @@ def test_a_direction_in_which_people_vary_counts_for_less():
     own[..., 0] += 9 * rng.normal(size=(30, 4))
     walks = unit(own).astype("f")
     matcher, probes = matcher_of(walks[:, :3].reshape(-1, 32), np.arange(30).repeat(3)), walks[:, 3]
-    plain, damped = (
-        (scores.argmax(1) == range(30)).mean() for scores in (probes @ matcher.templates.T, matcher(probes))
-    )
+    plain, damped = ((own.argmax(1) == range(30)).mean() for own in (probes @ matcher.templates.T, matcher(probes)))
     assert damped > plain + 0.2
 
 

@@ -14,7 +14,8 @@ from pytest import approx
 from gaitmodels.datasets.labels import Label, label
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.evaluation import chance, open_set, proportions, ranking
-from gaitmodels.evaluation.matching import Calibration, earns_a_name, pool
+from gaitmodels.evaluation.calibration import Calibration
+from gaitmodels.evaluation.matching import Matcher, earns_a_name
 from gaitmodels.evaluation.protocols import PROTOCOLS
 from gaitmodels.evaluation.resampling import Resampling, interval
 from gaitmodels.evaluation.results import Evaluation
@@ -36,7 +37,8 @@ def scored(protocol, walks, vectors, /, left_out=(), **options):
     reasons = dict.fromkeys(left_out, "too brief")
     vectors, seconds = np.array(vectors, np.float32), np.ones(len(walks))
     return score(
-        Embedded(PROTOCOLS[protocol], walks, vectors, shapes, seconds, Calibration(0, 0.3), reasons), **options
+        Embedded(PROTOCOLS[protocol], walks, vectors, shapes, seconds, Calibration((0, 0.3), (0, 0.3)), reasons),
+        **options,
     )
 
 
@@ -303,21 +305,22 @@ def test_the_open_set_figures_of_known_distributions():
 
 
 @given(SEEDS)
-def test_names_are_those_of_a_gallery_without_the_probe(seed):
-    rng, calibration = np.random.default_rng(seed), Calibration(0, 0.3)
+def test_names_are_those_of_a_gallery_with_the_person_and_without(seed):
+    rng, calibration = np.random.default_rng(seed), Calibration((0, 0.3), (0, 0.3))
     people = rng.permutation([0, 0, 0, 1, 1, 2, 2, 3])
-    vectors, weights = unit(rng.normal(size=(4, 4))[people] + rng.normal(size=(8, 4))), rng.uniform(1, 2, 8)
+    vectors, seconds = unit(rng.normal(size=(4, 4))[people] + rng.normal(size=(8, 4))), rng.uniform(1, 2, 8)
 
     def name(row, others):
-        others = sorted(others, key=people.__getitem__)
-        scores = pool(vectors[others], people[others], weights[others]) @ vectors[row]
-        sure = earns_a_name(scores, calibration.threshold(len(scores)))
-        return np.unique(people[others])[scores.argmax()] if sure else None
+        matcher = Matcher(vectors[others], people[others], seconds[others])
+        scores = matcher(vectors[row])
+        return matcher.people[scores.argmax()] if earns_a_name(scores, calibration.threshold(len(scores))) else None
 
-    found = open_set.names(vectors, vectors, people, people, weights, np.arange(8), calibration)
     for row in np.flatnonzero(people != 3):
-        given, stranger = name(row, set(range(8)) - {row}), name(row, np.flatnonzero(people != people[row]))
-        assert found[row].tolist() == [given == people[row], given not in (None, people[row]), stranger is not None]
+        rest = np.delete(np.arange(8), row)
+        given, stranger = name(row, rest), name(row, people != people[row])
+        for gallery in (rest, np.arange(8)):
+            [found] = open_set.names(vectors, people, seconds, np.array([row]), gallery, calibration).tolist()
+            assert found == [given == people[row], given not in (None, people[row]), stranger is not None]
 
 
 def test_an_interval_is_as_wide_as_its_people_are_few():

@@ -20,7 +20,7 @@ import numpy as np
 
 from gaitmodels.datasets.labels import DISTRACTOR, Label
 from gaitmodels.evaluation import proportions, ranking
-from gaitmodels.evaluation.matching import Calibration
+from gaitmodels.evaluation.calibration import Calibration
 from gaitmodels.evaluation.protocols import PROTOCOLS
 from gaitmodels.evaluation.scoring import Embedded, score
 from gaitmodels.formats import native
@@ -51,7 +51,7 @@ def task(side: str, width: int) -> Callable[[], object]:
     if side == "score":
         shapes = rng.standard_normal((len(vectors), proportions.SIZE), np.float32)
         walks, protocol = labels(PROBES, GALLERY), PROTOCOLS["grew-distractors"]
-        return lambda: score(Embedded(protocol, walks, vectors, shapes, np.ones(len(walks)), Calibration(0, 0.1)))
+        return lambda: score(Embedded(protocol, walks, vectors, shapes, np.ones(len(walks)), Calibration()))
 
     import torch  # its top-k is several times as fast as NumPy's partition
 

@@ -1,5 +1,6 @@
 """How high two different people score by chance, and so what score a name needs."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from statistics import NormalDist
@@ -17,13 +18,13 @@ SIMULATED_POSES = ("blazepose", "simulated")
 PRIOR = 4
 FEW_SCORES = 1000
 
-#: A centre and a spread. The inverse hyperbolic tangent of strangers' scores has a nearly normal upper tail.
+#: A centre and a spread, of sqrt(-log(1 - score ** 2)). For the cosines of random directions that is nearly normal.
 Tail = Sequence[float]
 
 
 def fit_tail(impostors: np.ndarray) -> Tail:
     """From the top 5% of the scores, as far into the tail as there are ten of them; of few scores, from all."""
-    values = np.arctanh(impostors.astype(float).clip(-0.9999, 0.9999))
+    values = np.sign(impostors) * np.sqrt(-np.log1p(-(impostors.astype(float).clip(-0.9999, 0.9999) ** 2)))
     if len(values) < FEW_SCORES:
         return float(values.mean()), float(values.std())
     rates = np.geomspace(0.05, 10 / len(values), 12)
@@ -33,8 +34,9 @@ def fit_tail(impostors: np.ndarray) -> Tail:
 
 def reach(tail: Tail, rate: float) -> float:
     """The score that this share of pairs beats."""
+    value = tail[0] + tail[1] * _deviations(rate)
     # The margin puts it out of reach for an encoder that gives everybody a score of 1.
-    return float(np.tanh(tail[0] + tail[1] * _deviations(rate))) + 2e-4
+    return math.copysign(math.sqrt(-math.expm1(-(value**2))), value) + 2e-4
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,10 @@
 
 import numpy as np
 
-from gaitmodels.evaluation.matching import FALSE_MATCH_RATE, Calibration, earns_a_name, pool
-from gaitmodels.evaluation.ranking import NOBODY, Matches, blocks
+from gaitmodels.evaluation.calibration import FALSE_MATCH_RATE, Calibration
+from gaitmodels.evaluation.matching import Matcher, unit
+from gaitmodels.evaluation.ranking import Matches
+from gaitmodels.evaluation.rehearsal import Answers, as_enrolled, as_strangers, from_other_clips
 from gaitmodels.evaluation.resampling import Resampling, ratio
 
 THRESHOLDS = 200  # tried at most
@@ -31,39 +33,26 @@ def identification_rate(matches: Matches, people: Resampling) -> np.ndarray:
 
 
 def names(
+    embeddings: np.ndarray,
+    owners: np.ndarray,
+    seconds: np.ndarray,
     probes: np.ndarray,
     gallery: np.ndarray,
-    probe_people: np.ndarray,
-    gallery_people: np.ndarray,
-    weights: np.ndarray,
-    itself: np.ndarray,
     calibration: Calibration,
 ) -> np.ndarray:
-    """(N, 3) whether `identify` would name each probe rightly, wrongly, and when its person is not enrolled.
+    """(probes, 3) whether `identify` would name each rightly, wrongly, and when its person is not enrolled.
 
-    The gallery's rows have unit length and `weights`. `itself` is the row that each probe is, or `NOBODY`.
+    `probes` and `gallery` are rows of the rest, and the gallery's are sorted. Either every probe is in it, or none.
     """
-    order = np.argsort(gallery_people, kind="stable")
-    people, starts, counts = np.unique(gallery_people[order], return_index=True, return_counts=True)
-    templates = pool(gallery[order], gallery_people[order], weights[order])
-    places = people.searchsorted(probe_people).clip(max=len(people) - 1)
-    enrolled = (people[places] == probe_people) & (counts[places] > (itself != NOBODY))
-    own = np.einsum("ij,ij->i", probes, templates[places])
-    if len(inside := np.flatnonzero(itself != NOBODY)):  # its person is enrolled from their other rows
-        weighted = gallery * weights[:, None].astype(np.float32)
-        rest = np.add.reduceat(weighted[order], starts)[places[inside]] - weighted[itself[inside]]
-        own[inside] = (probes[inside] * pool(rest, inside, np.ones(len(inside)))).sum(1)
-    with_them, without = (calibration.threshold(max(len(people) - gone, 1)) for gone in (0, 1))
-    results = np.zeros((len(probes), 3), bool)
-    for rows, scores in blocks(probes, templates):
-        listed = np.flatnonzero(people[places[rows]] == probe_people[rows])
-        theirs = listed, places[rows][listed]
-        scores[theirs] = -np.inf
-        results[rows, 2] = earns_a_name(scores, without)
-        scores[theirs] = np.where(enrolled[rows], own[rows], -np.inf)[listed]
-        named, right = earns_a_name(scores, with_them), enrolled[rows] & (scores.argmax(1) == places[rows])
-        results[rows, 0], results[rows, 1] = named & right, named & ~right
-    return results
+    matcher = Matcher(unit(embeddings[gallery]), owners[gallery], seconds[gallery])
+    if np.isin(probes, gallery).any():
+        rounds = from_other_clips(matcher, gallery, gallery.searchsorted(probes))
+    else:
+        rounds = as_enrolled(matcher, len(probes))
+    walks, people = unit(embeddings[probes]), owners[probes]
+    own, stranger = (Answers.of(walks, some, calibration) for some in (rounds, as_strangers(matcher, people)))
+    right = own.right(people)
+    return np.column_stack([own.named & right, own.named & ~right, stranger.named])
 
 
 def _thresholds(scores: np.ndarray, lowest: float) -> np.ndarray:

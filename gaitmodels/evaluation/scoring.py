@@ -1,5 +1,6 @@
 """Scores embedded walks under a protocol."""
 
+from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -9,7 +10,7 @@ import numpy as np
 from gaitmodels.datasets.labels import PROBE, Label
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.evaluation import chance, open_set, proportions, submission
-from gaitmodels.evaluation.matching import FALSE_MATCH_RATE, Calibration
+from gaitmodels.evaluation.calibration import FALSE_MATCH_RATE, Calibration
 from gaitmodels.evaluation.protocols import Protocol, Trial
 from gaitmodels.evaluation.ranking import NOBODY, Matches, Metric, match
 from gaitmodels.evaluation.resampling import Resampling, bounds
@@ -76,7 +77,7 @@ def score(
     figures = {f"rank_{rank}": table.figure() for rank, table in hits.items()}
     figures |= _precision(ours, base, tally) if protocol.precision else {}
     figures |= _open_set(ours, base, float(luck[:, 0].mean()), tally.people)
-    named = np.concatenate([_names(embedded, trial, owners) for trial in trials])
+    named = _names(embedded, trials, owners)
     for key, column in zip(("named_rightly", "named_wrongly", "strangers_named"), named.T, strict=True):
         figures[key] = Figure(*bounds(tally.people.means(column)[:, 0]))
 
@@ -170,18 +171,18 @@ def _open_set(ours: Matches, base: Matches, luck: float, people: Resampling) -> 
     }
 
 
-def _names(embedded: Embedded, trial: Trial, owners: np.ndarray) -> np.ndarray:
-    """Distractors are not enrolled."""
-    gallery = trial.gallery[owners[trial.gallery] != NOBODY]
-    places = np.full(len(owners), NOBODY)
-    places[gallery] = np.arange(len(gallery))
-    ones, others = (embedded.embeddings[rows] for rows in (trial.probes, gallery))
-    for own in (ones, others):
-        own /= np.linalg.norm(own, axis=1, keepdims=True).clip(1e-12)
-    people = owners[trial.probes], owners[gallery]
-    return open_set.names(
-        ones, others, *people, np.sqrt(embedded.seconds[gallery]), places[trial.probes], embedded.calibration
-    )
+def _names(embedded: Embedded, trials: list[Trial], owners: np.ndarray) -> np.ndarray:
+    """For each trial's probes in turn. Distractors are not enrolled."""
+    sharing = defaultdict(list)
+    for trial in trials:
+        sharing[trial.gallery.tobytes()].append(trial)
+    rows: dict[Trial, np.ndarray] = {}
+    for group in sharing.values():
+        gallery, probes = np.sort(group[0].gallery), np.unique(np.concatenate([trial.probes for trial in group]))
+        enrolled = gallery[owners[gallery] != NOBODY]
+        named = open_set.names(embedded.embeddings, owners, embedded.seconds, probes, enrolled, embedded.calibration)
+        rows |= {trial: named[probes.searchsorted(trial.probes)] for trial in group}
+    return np.concatenate([rows[trial] for trial in trials])
 
 
 def _histogram(matches: Matches) -> Histogram:
