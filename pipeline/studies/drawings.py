@@ -17,7 +17,7 @@ from pipeline.studies.outcomes import Outcome, Results, named
 from pipeline.studies.page import Picture
 
 MAX_DETAILED, MAX_CURVES = 6, 8  # cells
-MAX_SEARCHED = 200  # files, for a walk to draw
+MAX_SEARCHED = 30  # files, for a walk to draw
 
 
 def own(results: Results) -> list[Picture]:
@@ -66,17 +66,18 @@ def against_ap(results: Results) -> list[Picture]:
 
 
 def network_input(results: Results) -> list[Picture]:
-    """The data's first usable walk, as the vision transformers see it."""
+    """A walk as the vision transformers see it: of the first few, the one whose limbs swing most."""
     cell = results.finished[0].cell
     if not cell.trainings:
         return []
     spec, listing = cell.trainings[0].recipe.encoder, cell.arm.listing
     loaded = (native.load(listing.folder / file) for file in listing.files[:MAX_SEARCHED])
     walks = (clean(track, file.size, spec.cleaning).stretches for file in loaded for track in file.tracks)
-    if (stretches := next(filter(None, walks), None)) is None:
+    if not (clips := [windows(stretches, SIDE, "centre")[0] for stretches in walks if stretches]):
         return []
-    poses, present = Normalise(spec.normalising)(torch.from_numpy(windows(stretches, SIDE, "centre")[:1]))
-    poses, panels = poses[present][None], {}
+    poses, present = Normalise(spec.normalising)(torch.from_numpy(np.stack(clips)))
+    seen = (own[frames][None] for own, frames in zip(poses, present, strict=True))
+    poses, panels = max(seen, key=lambda own: float((own[..., 0] - own[..., :1, 0]).std(1).mean())), {}
     for name, tssi in (("Plain", False), ("TSSI", True)):
         maker = SkeletonImage(poses.shape[1], "bicubic", tssi).eval()
         with torch.no_grad():

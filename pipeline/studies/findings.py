@@ -6,6 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
+from gaitmodels.evaluation.scoring import FEW_PEOPLE
 from pipeline.studies import drawings, published
 from pipeline.studies import report as single
 from pipeline.studies.cells import Planner
@@ -25,6 +26,8 @@ def report(planner: Planner, results: Results, faults: Sequence[str], *, departs
     design, paper = results.design, published.tables().get(results.design.published)
     evaluations = [own for outcome in results.finished for own in outcome.evaluations]
     warnings = list(dict.fromkeys(note for own in evaluations for note in own.notes))
+    if sum(fold.people for fold in results.finished[0].seeds[0]) >= FEW_PEOPLE:  # the intervals pool the folds
+        warnings = [note for note in warnings if f"under {FEW_PEOPLE} people" not in note]
     warnings += paper.warnings(evaluations[0].people) if paper else []
     if paper and departs:
         warnings.append("The model, recipe, steps or seeds are not the study's own, so these runs are not the paper's.")

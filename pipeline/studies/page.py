@@ -60,11 +60,7 @@ def whole(count: int) -> Number:
 class Row:
     heads: Sequence[str]
     cells: Sequence[Cell]
-
-    @property
-    def published(self) -> bool:
-        numbers = [cell for cell in self.cells if isinstance(cell, Number)]
-        return bool(numbers) and all(number.published for number in numbers)
+    published: bool = False  # all of it
 
 
 @dataclass(frozen=True)

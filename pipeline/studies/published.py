@@ -29,7 +29,7 @@ class Entry:
         return all(levels.get(head, "").casefold() == own.casefold() for head, own in self.heads.items())
 
     def row(self, columns: Sequence[str], *heads: str) -> Row:
-        return Row(heads, [self.figures.get(column) for column in columns])
+        return Row(heads, [self.figures.get(column) for column in columns], published=True)
 
 
 @dataclass(frozen=True)
