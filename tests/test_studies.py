@@ -3,6 +3,8 @@
 import json
 import math
 import pickle
+import re
+import shlex
 import shutil
 import sys
 from dataclasses import replace
@@ -23,13 +25,16 @@ from gaitmodels.training import cookbook
 from gaitmodels.training.folder import Run
 from gaitmodels.training.trainer import Trainer
 from pipeline import weights
+from pipeline.cli.study import study
 from pipeline.datasets import Listing
 from pipeline.extract import Extractor
+from pipeline.pose.choice import is_name
 from pipeline.studies import arms, cells, jobs, outcomes, plots, published, report, splits
 from pipeline.studies.design import StudyFile
 from tests import others, stand_ins
 from tests.cast import gaitpipe, rows
 from tests.test_datasets import grew  # noqa: F401
+from tests.test_docs import ROOT, examples
 from tests.test_reports import Page, labels, sheet
 
 QUICK = ("--recipe", "small", "--steps", 2)
@@ -142,6 +147,18 @@ def test_a_wrong_study_is_explained_before_any_training(simulated, text, options
     Path("s.yaml").write_text(f"title: t\n{text}")
     assert message in gaitpipe("study", "s.yaml", simulated, *options, status=2).stderr
     assert not Path("studies/runs").exists()
+
+
+def test_the_manuals_commands_and_study_file_are_valid():
+    [text] = examples("docs/papers.md", "yaml")
+    Path("clips.yaml").write_text(text)
+    design = StudyFile.load("clips.yaml").design(PROTOCOLS["casia-b-gaitpt"])
+    assert [own.recipe.encoder.frames for own in cells.settings(design, [], "shipped", None, {}, "cpu")] == [30, 60]
+    commands = re.findall(r"\| `gaitpipe study ([^`]+)`", (ROOT / "docs/papers.md").read_text("utf-8"))
+    assert len(commands) == 13
+    for words in commands:
+        call = study.make_context("study", shlex.split(words)).params
+        assert call["protocol"] in StudyFile.load(call["name"]).protocols and all(map(is_name, call["poses"]))
 
 
 def test_a_study_finds_its_recipe_beside_it():

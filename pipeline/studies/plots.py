@@ -171,7 +171,7 @@ def lines(
                 axes.fill_between(places, mean - deviation, mean + deviation, color=line.get_color(), alpha=0.12, lw=0)
             axes.set_title(_label(title))
             axes.set_xticks(places, _labels(steps))
-        row[0].set_ylabel(measure)
+        row[0].set(ylabel=measure, ylim=(0, 1.08 * row[0].get_ylim()[1]))
     for axes in grid[-1]:
         axes.set_xlabel(_label(across))
     if any(series):
