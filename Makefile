@@ -16,7 +16,7 @@ lint: .venv/installed-dev
 
 # TrackEval asks for the desktop build of OpenCV, which would overwrite the headless one.
 bench-setup: .venv/installed
-	$(BIN)/pip install --quiet pycocotools scipy tabulate
+	$(BIN)/pip install --quiet pycocotools tabulate
 	$(BIN)/pip install --quiet --no-deps trackeval==1.3.0
 
 .venv/installed: requirements.txt pyproject.toml

@@ -5,4 +5,4 @@ batch: {people: 0, simulated: 64, repeats: 2}
 loss: {traits: 30}
 optimiser: {learning_rate: 0.003}
 schedule: {steps: 20000, warmup: 0.02}
-trial: {cameras: 120, people: 30, poses: [blazepose, simulated]}
+trial: {cameras: 120, people: 30, poses: [blazepose, yolo, simulated]}

@@ -18,8 +18,9 @@ from pipeline.people import centres, sizes
 #: Heights in the picture, as shares of the walker's.
 FAR_OFF = 0.6  # anyone smaller is a bystander
 NEAR = 1.3  # anyone larger may be the subject, even if they only stand there
-#: Passes are one person's if they beat the scores of these shares of strangers: in like clothes, and in unlike.
-ALIKE, UNLIKE = 0.5, 0.97
+#: Passes in unlike clothes are one person's if they would earn a name at this false match rate. In like clothes their
+#: plain cosine need only reach a usual stranger's score.
+UNLIKE, ALIKE = 0.03, 0.5
 LISTED = 12
 
 
@@ -49,10 +50,11 @@ def clear_walker(tracks: Sequence[Track], walks: Sequence[Walk], embedder: Embed
         embeddings = np.array(embedder([walk for _, walk in passes]))
         outfits = np.array([track.outfit for track in chosen])
         total = embeddings.sum(0)
-        groups = [(outfits == outfit, UNLIKE) for outfit in np.unique(outfits)[1:]]
-        for rows, share in chain(groups, (([row], ALIKE) for row in range(len(chosen)))):
+        groups = [(outfits == outfit, True) for outfit in np.unique(outfits)[1:]]
+        for rows, unlike in chain(groups, (([row], False) for row in range(len(chosen)))):
             own = embeddings[rows].sum(0)
-            if alone(unit(own) @ unit(total - own)) < calibration.threshold(1, 1 - share):
+            cosine = unit(own) @ unit(total - own)
+            if (alone(cosine) if unlike else cosine) < calibration.threshold(1, UNLIKE if unlike else ALIKE):
                 raise refuse("its passes seem to be different people")
     return chosen
 

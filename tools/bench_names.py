@@ -35,7 +35,7 @@ def kth(folder: Path, pose: str, embedder: Embedder) -> Iterator[tuple[str, list
 
 
 def streets(folder: Path, pose: str, embedder: Embedder) -> list[Case]:
-    """Each clip's tracks, enrolled and identified. A track's person is the one whose true box it covers most often."""
+    """Each clip's tracks, enrolled and identified. A track's person is the one whose true box it mostly covers."""
     cases = []
     for number, (name, fps) in enumerate(STREETS.items()):
         out = models.FOLDER / "streets" / pose
@@ -43,12 +43,16 @@ def streets(folder: Path, pose: str, embedder: Embedder) -> list[Case]:
         skeletons = native.load(Path(row["skeletons"]))
         truth = np.loadtxt((folder / name).with_suffix(".gt.txt"), delimiter=",")
         truth = truth[truth[:, 6] > 0]
+        if name.startswith("PETS"):  # its people come back under new ids, so only those of its fullest frame are used
+            fullest = np.bincount(truth[:, 0].astype(int)).argmax()
+            truth = truth[np.isin(truth[:, 1], truth[truth[:, 0] == fullest, 1])]
         truth[:, 4:6] += truth[:, 2:4]
         people = []
         for track in skeletons.tracks:
             rows = truth[np.isin(truth[:, 0] - 1, track.frames)]
             overlaps = iou(rows[:, 2:6], track.boxes[track.frames.searchsorted(rows[:, 0] - 1), :4])
-            people.append(np.bincount(rows[:, 1].astype(int), overlaps > 0.5, 1).argmax())
+            votes = np.bincount(rows[:, 1].astype(int), overlaps > 0.5, 1)
+            people.append(votes.argmax() * (2 * votes.max() > len(track.frames)))
         walks = Walks.embedded(embedder.clean(skeletons), 1000 * number + np.array(people), embedder)
         cases.append((known := walks[np.array(people) > 0], known))
     return cases
@@ -58,9 +62,10 @@ def drawn_places(pose: str, embedder: Embedder) -> Iterator[tuple[str, list[Case
     side, door = (drawn.case(place, pose, embedder) for place in ("side", "door"))
     yield "drawn, side", [side]
     yield "drawn, door", [door]
-    # Everyone at the door then shares a view with only one enrolled person in ten.
-    lone = [side[0].people % 10 == turn for turn in range(10)]
-    yield "drawn, door; most enrolled from the side", [(side[0][~own] + door[0][own], door[1]) for own in lone]
+    # Everyone at the door then shares a view with only some of the enrolled.
+    for name, parts in (("half", 2), ("most", 10)):
+        moved = [side[0].people % parts == turn for turn in range(parts)]
+        yield f"drawn, door; {name} enrolled from the side", [(side[0][~own] + door[0][own], door[1]) for own in moved]
 
 
 def measure(cases: list[Case], size: int, calibration: Calibration, rate: float) -> str:

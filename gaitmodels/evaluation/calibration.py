@@ -13,9 +13,9 @@ from gaitmodels.errors import CallError
 FALSE_MATCH_RATE = 0.01
 RATES = (1e-6, 0.1)  # that a user may choose
 #: The estimators that the simulator imitates well enough to set a threshold for them.
-SIMULATED_POSES = ("blazepose", "simulated")
-#: What a gallery's people share is half put down to the footage once there are this many of them.
-PRIOR = 4
+SIMULATED_POSES = ("blazepose", "yolo", "simulated")
+#: How much more alike strangers are, on a tail's scale: in YOLO's poses than in BlazePose's, and in any untried.
+YOLO, UNTRIED = 0.08, 0.16
 FEW_SCORES = 1000
 
 #: A centre and a spread, of sqrt(-log(1 - score ** 2)). For the cosines of random directions that is nearly normal.
@@ -23,10 +23,11 @@ Tail = Sequence[float]
 
 
 def fit_tail(impostors: np.ndarray) -> Tail:
-    """From the top 5% of the scores, as far into the tail as there are ten of them; of few scores, from all."""
+    """From the top 5% of the scores, as far into the tail as there are ten of them; of few, from the top half."""
     values = np.sign(impostors) * np.sqrt(-np.log1p(-(impostors.astype(float).clip(-0.9999, 0.9999) ** 2)))
     if len(values) < FEW_SCORES:
-        return float(values.mean()), float(values.std())
+        upper = values[values >= (middle := np.median(values))]
+        return float(middle), float(np.sqrt(np.square(upper - middle).mean()))
     rates = np.geomspace(0.05, 10 / len(values), 12)
     spread, centre = np.polyfit(list(map(_deviations, rates)), np.quantile(values, 1 - rates), 1)
     return float(centre), float(spread)
@@ -51,15 +52,17 @@ class Calibration:
         """At least as strict as both, for galleries of 1 to 1,000 people."""
         return replace(self, alone=_covering(self.alone, other.alone), crowd=_covering(self.crowd, other.crowd))
 
+    def stricter(self, margin: float) -> "Calibration":
+        """A gallery of one needs twice the margin, since it shows nothing of its footage."""
+        alone, crowd = (self.alone[0] + 2 * margin, self.alone[1]), (self.crowd[0] + margin, self.crowd[1])
+        return replace(self, alone=alone, crowd=crowd)
+
     def for_pose(self, pose: str) -> "Calibration":
-        """Stricter for poses that it is not known to suit."""
-        if pose in self.poses:
-            return self
-        return replace(self, alone=(self.alone[0] + 0.4, self.alone[1]), crowd=(self.crowd[0] + 0.15, self.crowd[1]))
+        return self.stricter(UNTRIED if pose not in self.poses else YOLO * (pose == "yolo"))
 
     def threshold(self, people: int, rate: float = FALSE_MATCH_RATE) -> float:
         """The score that a stranger beats with probability `rate`, given `people` chances."""
-        unknown = ((1 + PRIOR) / (people + PRIOR)) ** 2  # of what makes them alike
+        unknown = (5 / (people + 4)) ** 2  # the share of what makes them alike that they do not show
         return reach([b + unknown * (a - b) for a, b in zip(self.alone, self.crowd, strict=True)], rate / people)
 
 

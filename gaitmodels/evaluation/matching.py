@@ -2,10 +2,12 @@
 
 import numpy as np
 
-from gaitmodels.evaluation.calibration import FALSE_MATCH_RATE, PRIOR, Calibration, fit_tail, reach
+from gaitmodels.evaluation.calibration import FALSE_MATCH_RATE, Calibration, fit_tail, reach
 
 MARGIN = 0.05  # two scores closer than this do not settle which is right
-DOUBT = 0.75  # a direction is damped once people's own walks have scattered along it by about this much, summed
+SHARED = 0.4  # the cosine that strangers before one camera commonly have
+DOUBT = 0.75  # the sum of squares along a direction at which damping sets in
+CHANCE_DIRECTIONS = 20  # among many people, one in so many shares any direction by chance
 TELLING = 20  # people: from so many, a gallery's own scores say how alike its strangers are
 SAMPLE = 1000  # of its walks, and of its people
 
@@ -37,15 +39,19 @@ def calibration_of(cosines: np.ndarray, scores: np.ndarray) -> Calibration:
 
 def alone(cosines: np.ndarray) -> np.ndarray:
     """The scores of walks with these cosines to the only walk of a gallery."""
-    along = cosines * PRIOR / (1 + PRIOR)
-    return along / np.sqrt((1 - cosines**2).clip(0) + along**2)
+    return _beyond(cosines, SHARED)
+
+
+def _beyond(cosines: np.ndarray, shared: np.ndarray | float) -> np.ndarray:
+    return ((cosines - shared) / (1 - shared)).clip(-1, 1)
 
 
 class Matcher:
     """Scores walks against enrolled people, by the cosine to each person's mean walk.
 
-    First it damps what the gallery shows to say little of who walks: the direction that all its people share, which
-    is the camera's doing and the estimator's, and those in which one person's own walks differ.
+    First it damps what the gallery shows to say little of who walks: the directions that several people share, which
+    are the camera's doing and the estimator's, and those in which one person's own walks differ. Where nobody shares
+    a person's footage, the gallery cannot show that, and the usual share is taken off their scores.
     """
 
     def __init__(self, walks: np.ndarray, owners: np.ndarray, seconds: np.ndarray) -> None:
@@ -57,19 +63,22 @@ class Matcher:
         means = _sums(walks[order], places[order], (weights / np.bincount(places, weights)[places])[order])
         self.templates = unit(means)
 
-        shared = unit(self.templates.sum(0))
-        damping = np.eye(len(shared)) - len(self) / (len(self) + PRIOR) * np.outer(shared, shared)
-        deviations = walks - means[places]
-        values, vectors = np.linalg.eigh(damping @ (deviations.T @ deviations) @ damping)
-        self._map = (damping @ vectors / np.sqrt(1 + values / (DOUBT + 2 * values.mean()))).astype(np.float32)
+        common, directions = np.linalg.eigh(self.templates.T @ self.templates)  # 1 is a single person's
+        damping = directions / (1 + (common - 1).clip(0) / (DOUBT + len(self) / CHANCE_DIRECTIONS))
+        left = np.square(self.templates @ damping).sum(1)
+        self._unseen = 1 - (1 - SHARED) / left.clip(1 - SHARED)
+
+        deviations = (walks - means[places]) @ damping
+        scatter, directions = np.linalg.eigh(deviations.T @ deviations)
+        self._map = damping @ directions / np.sqrt(1 + scatter / (DOUBT + 2 * scatter.mean()))
         self._mapped = unit(self.templates @ self._map)
 
     def __len__(self) -> int:
         return len(self.people)
 
-    def __call__(self, probes: np.ndarray) -> np.ndarray:
-        """(..., D) -> (..., people)"""
-        return unit(probes @ self._map) @ self._mapped.T
+    def __call__(self, probes: np.ndarray, people: np.ndarray | slice = slice(None)) -> np.ndarray:
+        """(..., D) -> (..., people), from -1 to 1."""
+        return _beyond(unit(probes @ self._map) @ self._mapped[people].T, self._unseen[people])
 
     def of(self, kept: np.ndarray) -> "Matcher":
         """The matcher of only these walks."""
@@ -81,5 +90,5 @@ class Matcher:
         if len(self) < TELLING:
             return needed
         walks, people = (np.unique(np.linspace(0, len(own) - 1, SAMPLE).astype(int)) for own in (self.walks, self))
-        scores = unit(self.walks[walks] @ self._map) @ self._mapped[people].T
-        return max(needed, reach(fit_tail(scores[self.owners[walks, None] != self.people[people]]), rate / len(self)))
+        tail = fit_tail(self(self.walks[walks], people)[self.owners[walks, None] != self.people[people]])
+        return max(needed, reach(tail, rate / 2 / len(self)))  # half, since a gallery is a small sample

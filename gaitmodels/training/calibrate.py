@@ -31,9 +31,11 @@ def finish(encoder: Encoder, recipe: Recipe) -> Trial:
     """Fit the whitening in place, then calibrate on other people. They are the same people on every device."""
     dice = Dice(recipe.seed + 1)
     if recipe.trial.whiten:
-        people = [walks for camera in _cameras(encoder, recipe, 0, dice) for walks in camera]
-        clips = np.stack([windows(walk.stretches, encoder.spec.frames)[0] for walks in people for walk in walks])
-        encoder.whiten.fit(torch.from_numpy(encoder.run(clips, whitened=False)).unflatten(0, (len(people), -1)))
+        cameras = []
+        for people in _cameras(encoder, recipe, 0, dice):
+            clips = np.stack([windows(walk.stretches, encoder.spec.frames)[0] for walks in people for walk in walks])
+            cameras.append(torch.from_numpy(encoder.run(clips, whitened=False)).unflatten(0, (len(people), -1)))
+        encoder.whiten.fit(cameras)
     return trial(encoder, recipe, dice)
 
 
@@ -48,7 +50,8 @@ def trial(encoder: Encoder, recipe: Recipe, dice: Dice) -> Trial:
         matcher = Matcher(enrolled, owners, np.ones(len(owners)))
         scores.append(impostors(matcher, probes, matcher.people))
         hits.append(matcher(probes).argmax(1) == matcher.people)
-    return Trial(calibration_of(*np.concatenate(scores, 1)), float(np.concatenate(hits).mean()))
+    calibration = calibration_of(*np.concatenate(scores, 1)).stricter(recipe.trial.margin)
+    return Trial(calibration, float(np.concatenate(hits).mean()))
 
 
 def _cameras(encoder: Encoder, recipe: Recipe, likeness: float, dice: Dice) -> list[list[list[Walk]]]:
