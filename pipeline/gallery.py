@@ -28,7 +28,7 @@ VERSION = 1
 APPLICATION_ID = int.from_bytes(b"gait")
 DEFAULT_PATH = Path("gallery.db")
 MAX_NAME = 200
-ENOUGH_SECONDS = 10  # of walking, for a person; docs/accuracy.md shows what more of it gains
+ENOUGH_SECONDS = 10  # of walking, for a person; docs/model-card.md shows what more of it gains
 
 # The skeletons have a table of their own, so that a search does not read past them.
 _SCHEMA = (

@@ -25,7 +25,7 @@ def _footage(_own_folder, videos, ann_clip):
 def test_the_commands():
     for line in "".join(examples("docs/usage.md", "sh")).splitlines():
         gaitpipe(*shlex.split(line)[1:])
-    assert gaitpipe("gallery", "list").stdout.split()[3:5] == ["ann", "2"]
+    assert gaitpipe("gallery", "list").stdout.splitlines()[1].split()[:2] == ["ann", "2"]
     assert Path("named.mp4").exists() and Path("ann.txt").exists()
 
 

@@ -56,7 +56,7 @@ def rewrite(file, target=None, **changes):
 def test_the_table_and_the_report(casia):
     assert len(list(casia.iterdir())) == 6 * 10 * 2 and (casia / "124-cl-02-180.npz").exists()
     result = gaitpipe("evaluate", "--data", casia, "--protocol", "casia-b-gaitpt", "--out", "here")
-    for words in ("3 people, all simulated", "left out", "rank-1 CL", "equal error rate", "proportions", "33.3"):
+    for words in ("3 people, all simulated", "left out", "rank-1 CL", "equal error rate", "proportions", "chance"):
         assert words in result.stdout
     assert Path("here/report.html").exists() and "under 10 people" in result.stderr
     assert "not empty" in gaitpipe("evaluate", "--data", casia, "--out", "here", status=2).stderr

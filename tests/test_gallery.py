@@ -5,18 +5,23 @@ import unicodedata
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 
 from gaitmodels.encoders.bundle import Bundle
 from gaitmodels.formats import native
 from pipeline.enroll import enroll
 from pipeline.gallery import Gallery
-from pipeline.identify import Candidate, Identifier, identify
+from pipeline.identify import Candidate, Identification, Identifier, _one_place_at_a_time, identify
 from pipeline.video import Video
 from tests.cast import gaitpipe, ideal, ideal_track, names, rows
+
+WALK = ideal_track()
 
 
 def save(path, *tracks, **options):
@@ -86,6 +91,19 @@ def test_one_name_is_not_given_to_two_people_at_once(people):
     walk = ideal_track(seed=1)
     assert names(save("apart.npz", walk, later(walk, 10))) == ["ann", "ann"]
     assert names(save("together.npz", walk, later(walk, 1))) == [None, None]
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.sampled_from("ab"), st.floats(0.6, 0.9)), max_size=8))
+def test_no_two_tracks_in_view_together_keep_one_name(sightings):
+    answers = {
+        later(WALK, start): Identification("", number, start, start + 3, name, None, (Candidate(name, score),))
+        for number, (start, name, score) in enumerate(sightings)
+    }
+    named = [(track, own) for track, own in zip(answers, _one_place_at_a_time(answers), strict=True) if own.identity]
+    assert not any(
+        a.overlap(b) > 0 and one.identity == other.identity for (a, one), (b, other) in combinations(named, 2)
+    )
+    assert len(named) == 1 or len(sightings) != 1
 
 
 def test_two_equal_matches_give_no_name(people):

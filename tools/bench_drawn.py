@@ -2,7 +2,7 @@
 
     python -m tools.bench_drawn
 
-The first run draws and extracts 528 clips, which takes about ten minutes. docs/accuracy.md describes the cases.
+The first run draws and extracts 528 clips, which takes about ten minutes. docs/model-card.md describes the cases.
 """
 
 from collections.abc import Iterator

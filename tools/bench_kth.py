@@ -3,7 +3,7 @@
     python -m tools.bench_kth FOLDER
 
 FOLDER holds personNN/dN.mp4 and passes.csv. Each pass is cut out losslessly, as a clip of its own.
-docs/accuracy.md describes the protocols.
+docs/model-card.md describes the protocols.
 """
 
 import csv

@@ -2,7 +2,7 @@
 
     python -m tools.bench_names FOLDER
 
-FOLDER holds kth-walking/ and tracking/. docs/accuracy.md describes the cases.
+FOLDER holds kth-walking/ and tracking/. docs/model-card.md describes the cases.
 """
 
 from collections.abc import Iterator
