@@ -143,7 +143,7 @@ def _choose(skeletons: Skeletons, wanted: Sequence[int], embedder: Embedder) -> 
         raise NoClearWalker("; ".join(remarks(skeletons)))
     walks = embedder.clean(skeletons)
     if not wanted:
-        return clear_walker(skeletons.tracks, walks, embedder)
+        return clear_walker(skeletons, walks, embedder)
     pairs = {track.id: (track, walk) for track, walk in zip(skeletons.tracks, walks, strict=True)}
     for number in wanted:
         if number not in pairs or pairs[number][1].reason:

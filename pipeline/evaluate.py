@@ -4,6 +4,7 @@ import logging
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,7 +16,7 @@ from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.evaluation import proportions
 from gaitmodels.evaluation.matching import pool
 from gaitmodels.evaluation.results import Evaluation
-from gaitmodels.evaluation.scoring import Embedded, score
+from gaitmodels.evaluation.scoring import NOT_CHOSEN, Embedded, score
 from gaitmodels.formats import native
 from gaitmodels.skeleton import JOINTS
 from pipeline import copies, datasets, leaks, packing, reading
@@ -55,11 +56,9 @@ def evaluate(
     workers: int = 1,
 ) -> Evaluation:
     """The options are those of `gaitpipe evaluate`. Only these `people` are tested, on these `walks` by name."""
-    options = {"pose": pose, "detector": detector, "device": device}
-    embedded = embed_walks(
-        data, run, protocol=protocol, people=people, unseen=unseen, unchecked=unchecked, workers=workers, **options
-    )
-    return score(embedded, walks=walks)
+    options: dict[str, Any] = {"pose": pose, "detector": detector, "device": device, "workers": workers}
+    options |= {"protocol": protocol, "people": people, "walks": walks, "unseen": unseen, "unchecked": unchecked}
+    return score(embed_walks(data, run, **options))
 
 
 def embed_walks(
@@ -68,6 +67,7 @@ def embed_walks(
     *,
     protocol: str | None = None,
     people: Collection[str] | None = None,
+    walks: Collection[str] | None = None,
     pose: str | None = None,
     detector: str | None = None,
     device: str | None = None,
@@ -99,6 +99,11 @@ def embed_walks(
         found = found.without(met)
 
     embedded, marks = _embed(found, bundle, where.name, workers)
+    if walks is not None:  # before the search for copies, which a stale file would otherwise join
+        wanted = set(walks)
+        for row in (row for row, walk in enumerate(found.labels) if walk.name not in wanted):
+            embedded.left_out.setdefault(row, NOT_CHOSEN)
+            marks[row] = ()
     if copied := history.copied(found.labels, marks):
         if not unseen:
             raise history.refusal(copied, found.protocol, copies=True)

@@ -3,10 +3,11 @@
 import hashlib
 import io
 import json
+import logging
 import math
 import sqlite3
 import unicodedata
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
@@ -22,7 +23,9 @@ from gaitmodels.formats import native
 from gaitmodels.formats.native import Skeletons
 from gaitmodels.skeleton import Track
 from pipeline.embed import Embedder
-from pipeline.inputs import is_skeleton_file
+from pipeline.inputs import SKELETON_SUFFIX, is_skeleton_file
+
+log = logging.getLogger(__name__)
 
 VERSION = 1
 APPLICATION_ID = int.from_bytes(b"gait")
@@ -36,17 +39,13 @@ _SCHEMA = (
     " encoder BLOB NOT NULL)",
     "CREATE TABLE people (id INTEGER PRIMARY KEY, name TEXT NOT NULL UNIQUE)",
     "CREATE TABLE walks (id INTEGER PRIMARY KEY, person INTEGER NOT NULL REFERENCES people ON DELETE CASCADE,"
-    " fingerprint TEXT NOT NULL UNIQUE, seconds REAL NOT NULL, embedding BLOB)",
+    " fingerprint TEXT NOT NULL UNIQUE, clip TEXT NOT NULL, seconds REAL NOT NULL, embedding BLOB)",
     "CREATE INDEX walks_by_person ON walks (person)",
     "CREATE TABLE skeletons (walk INTEGER PRIMARY KEY REFERENCES walks ON DELETE CASCADE, data BLOB NOT NULL)",
     "CREATE TABLE sources (walk INTEGER REFERENCES walks ON DELETE CASCADE, file TEXT, PRIMARY KEY (walk, file))",
     f"PRAGMA application_id = {APPLICATION_ID}",
     f"PRAGMA user_version = {VERSION}",
 )
-
-
-#: The clip that a walk came from, as JSON. Where that is unknown, the walk counts as a clip of its own.
-_SOURCE = """coalesce((SELECT min(file) FROM sources WHERE walk = walks.id), '"walk ' || walks.id || '"')"""
 
 
 class GalleryError(GaitpipeError):
@@ -77,11 +76,18 @@ class Index:
     names: list[str]  # of the matcher's people
     matcher: Matcher
     walks: np.ndarray  # the id of each of the matcher's walks; later ones are higher
-    sources: list[str]  # the clip that each came from, if asked for
+    clips: Sequence[str]  # equal for the walks of one clip
 
     @property
     def calibration(self) -> Calibration:
         return self.encoder.calibration.for_pose(self.pose)
+
+    def warn_if_unverified(self) -> None:
+        if self.pose not in self.calibration.poses:
+            log.warning(
+                "With %s poses this encoder's rate of wrong names is unverified, so names are given more strictly.",
+                self.pose,
+            )
 
 
 class Gallery:
@@ -99,7 +105,7 @@ class Gallery:
             return _setup(db)
 
     def people(self) -> list[Person]:
-        query = f"SELECT name, count(*), sum(seconds), count(DISTINCT {_SOURCE}) FROM people"
+        query = "SELECT name, count(*), sum(seconds), count(DISTINCT clip) FILTER (WHERE seconds) FROM people"
         with self._transaction() as db:
             rows = db.execute(query + " JOIN walks ON person = people.id GROUP BY name ORDER BY name")
             return [Person(name, walks, seconds, clips, _needs(seconds, clips)) for name, walks, seconds, clips in rows]
@@ -111,18 +117,31 @@ class Gallery:
         with self._transaction() as db:
             return db.execute("SELECT max(id) FROM walks").fetchone()[0] or 0
 
-    def index(self, *, sources: bool = False) -> Index:
+    def index(self) -> Index:
         with self._transaction() as db:
             pose, encoder = _setup(db)
             names = dict(db.execute("SELECT id, name FROM people"))
-            query = f"SELECT id, person, seconds, embedding, {_SOURCE if sources else 'NULL'} FROM walks"
-            if not (rows := db.execute(query + " WHERE embedding NOT NULL").fetchall()):
+            query = "SELECT id, person, seconds, embedding, clip FROM walks WHERE embedding NOT NULL"
+            if not (rows := db.execute(query).fetchall()):
                 raise GalleryError(f"{self.path} has nobody in it. Enrol people with `gaitpipe enroll`.")
-        walks, owners, seconds, blobs, files = zip(*rows, strict=True)
+        walks, owners, seconds, blobs, clips = zip(*rows, strict=True)
         embeddings = np.frombuffer(b"".join(blobs), "<f4").reshape(len(rows), -1)
         matcher = Matcher(embeddings, np.array(owners), np.array(seconds))
-        clips = [json.loads(file) for file in files if file]
         return Index(pose, encoder, [names[owner] for owner in matcher.people], matcher, np.array(walks), clips)
+
+    def skeletons(self, walks: Iterable[int]) -> Iterator[Skeletons]:
+        """Those of the walks with these ids."""
+        with self._transaction() as db:
+            for walk in walks:
+                if not (row := db.execute("SELECT data FROM skeletons WHERE walk = ?", (int(walk),)).fetchone()):
+                    raise GalleryError(f"Someone was just removed from {self.path}. Run this again.")
+                yield native.load(io.BytesIO(row[0]))
+
+    def source(self, walk: int) -> str:
+        """The file that the walk with this id was enrolled from, if that is known."""
+        with self._transaction() as db:
+            [file] = db.execute("SELECT min(file) FROM sources WHERE walk = ?", (int(walk),)).fetchone()
+        return json.loads(file) if file else f"Walk {walk}"
 
     def add(self, name: str, skeletons: Skeletons, embedder: Embedder, file: Path | None = None) -> int:
         """Store every track as a walk of this person, and return how many were new. Each must be usable.
@@ -133,7 +152,7 @@ class Gallery:
         walks = embedder.clean(skeletons)
         embeddings = embedder(walks)
         source = file and json.dumps(str(file.absolute()))  # as JSON, since a path need not be valid Unicode
-        added = 0
+        clip, added = str(skeletons.source.get("sha256") or fingerprint(skeletons.tracks[0])), 0
         with self._transaction(write=True, create=True) as db:
             setup = (skeletons.pose, json.dumps(encoder.name), encoder.sha256, encoder.data)
             if not (stored := db.execute("SELECT pose, encoder_sha256 FROM setup").fetchone()):
@@ -149,8 +168,8 @@ class Gallery:
                 if owner != name:
                     raise OtherOwner(f"its walk is enrolled as {owner}, so it cannot also be {name}")
                 if walk_id is None:
-                    row = (person, key, walk.seconds, _blob(embedding))
-                    walk_id = db.execute("INSERT INTO walks VALUES (NULL, ?, ?, ?, ?)", row).lastrowid
+                    row = (person, key, clip, walk.seconds, _blob(embedding))
+                    walk_id = db.execute("INSERT INTO walks VALUES (NULL, ?, ?, ?, ?, ?)", row).lastrowid
                     native.write(replace(skeletons, tracks=(track,)), data := io.BytesIO())
                     db.execute("INSERT INTO skeletons VALUES (?, ?)", (walk_id, data.getvalue()))
                     added += 1
@@ -166,13 +185,17 @@ class Gallery:
             except sqlite3.IntegrityError:
                 raise GaitpipeError(f"{self.path} already has someone called {new}. Choose another name.") from None
 
-    def files(self, name: str) -> list[Path]:
-        """The skeleton files that this person was enrolled from, if they still hold those walks."""
+    def files(self, name: str, folder: Path | None = None) -> list[Path]:
+        """The skeleton files that this person was enrolled from, if they still hold those walks.
+
+        Below `folder` it also finds those that were made from the same videos.
+        """
         with self._transaction() as db:
-            query = "SELECT file, fingerprint FROM walks JOIN sources ON walk = id WHERE person = ?"
-            rows = db.execute(query, (self._person(db, name),)).fetchall()
-        keys = {key for _, key in rows}
-        return [path for path in sorted({Path(json.loads(file)) for file, _ in rows}) if _holds(path, keys)]
+            query = "SELECT file, fingerprint, clip FROM walks LEFT JOIN sources ON walk = id WHERE person = ?"
+            files, keys, clips = map(set, zip(*db.execute(query, (self._person(db, name),)), strict=True))
+        found = {path for path in (Path(json.loads(file)) for file in files if file) if _holds(path, keys)}
+        others = folder.absolute().rglob(f"*{SKELETON_SUFFIX}") if folder else ()
+        return sorted(found.union(path for path in others if _video_of(path) in clips))
 
     def forget(self, name: str) -> None:
         with self._transaction(write=True) as db:
@@ -266,6 +289,13 @@ def _setup(db: sqlite3.Connection) -> tuple[str, Bundle]:
 
 def _blob(embedding: np.ndarray) -> bytes:
     return embedding.astype("<f4").tobytes()
+
+
+def _video_of(path: Path) -> str:
+    try:
+        return str(native.load_header(path).source.get("sha256"))
+    except GaitpipeError:
+        return ""
 
 
 def _holds(path: Path, fingerprints: set[str]) -> bool:

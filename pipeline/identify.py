@@ -1,6 +1,5 @@
 """Says who is walking. It stores nothing about the people it sees."""
 
-import logging
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,15 +14,13 @@ from pipeline.clips import ClipReader
 from pipeline.embed import Embedder
 from pipeline.gallery import DEFAULT_PATH, Gallery
 
-log = logging.getLogger(__name__)
-
 CANDIDATES = 5
 
 
 @dataclass(frozen=True)
 class Candidate:
     name: str
-    score: float  # a cosine, from -1 to 1; not a probability
+    score: float  # from -1 to 1; not a probability
 
 
 @dataclass(frozen=True)
@@ -57,11 +54,7 @@ class Identifier:
         check_rate(false_match_rate)
         self.index = Gallery(gallery).index()
         self.read = ClipReader(self.index.pose, detector, fps, device)
-        if self.index.pose not in self.index.calibration.poses:
-            log.warning(
-                "With %s poses this encoder's rate of wrong names is unverified, so names are given more strictly.",
-                self.index.pose,
-            )
+        self.index.warn_if_unverified()
         self.threshold = self.index.matcher.threshold(self.index.calibration, false_match_rate)
         self._embedder = Embedder(self.index.encoder)
 

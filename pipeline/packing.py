@@ -30,6 +30,7 @@ from pipeline.walker import NoClearWalker, own_tracks
 SKELETONS = Path("skeletons")
 #: A folder this large keeps its store, in a hidden file of its own. A smaller one is packed anew in seconds.
 KEEP_FROM = 32 << 20  # bytes
+SUBSET = "some people or walks"  # a study makes many such choices, so they all share one place
 
 
 def default_folder(command: str = "train") -> Path:
@@ -67,7 +68,7 @@ def has_people(folder: Path, files: Sequence[Path]) -> bool:
 def packed(
     folder: Path, files: Sequence[Path], cleaning: Cleaning, labelled: bool, workers: int = 1, choice: str = ""
 ) -> Store:
-    """`choice` tells one choice of the folder's files from another. See `reading.each` for `workers`."""
+    """A store is kept for each `choice` of the folder's files. See `reading.each` for `workers`."""
     stamp, size = hashlib.sha256(), 0
     for file in files:
         with suppress(OSError):  # reading it says why
@@ -92,7 +93,9 @@ def packed(
     with atomic(path, f"{store.PREFIX}writing-") as temporary, temporary.open("wb") as new:
         store.pack(entries, new, stamp.hexdigest())
     with path.open("rb") as new:
-        return Store.open(new)
+        kept = Store.open(new)
+    # Another process may just have put its own choice there.
+    return kept if kept.stamp == stamp.hexdigest() else packed(folder, files, cleaning, labelled, workers, choice)
 
 
 def mark(track: Track) -> int:

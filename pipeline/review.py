@@ -1,16 +1,19 @@
 """Scores a gallery against itself: each clip's walks are identified from all the other clips."""
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from gaitmodels.data import overlap
 from gaitmodels.evaluation.calibration import FALSE_MATCH_RATE, RATES, check_rate
 from gaitmodels.evaluation.rehearsal import Answers, as_strangers, from_other_clips
 from gaitmodels.evaluation.resampling import interval
 from pipeline.gallery import DEFAULT_PATH, Gallery, Index
+
+COPY = 0.8  # walks with a lower cosine are not worth comparing joint by joint
 
 
 @dataclass(frozen=True)
@@ -43,9 +46,12 @@ class Resemblance:
 def check(gallery: Path | str = DEFAULT_PATH, false_match_rate: float = FALSE_MATCH_RATE) -> list[Standing]:
     """Everyone who has a usable walk, by name."""
     check_rate(false_match_rate)
-    index = Gallery(gallery).index(sources=True)
+    index = Gallery(gallery).index()
+    index.warn_if_unverified()
     owners, rows = index.matcher.owners, np.arange(len(index.walks))
-    own, stranger = _rehearse(index, rows, false_match_rate)
+    own, stranger = _rehearse(
+        replace(index, clips=_with_copies_joined(Gallery(gallery), index)), rows, false_match_rate
+    )
     right, places = own.right(owners), index.matcher.people.searchsorted(owners)
     counts = (rows >= 0, own.tried, right, right & own.named, ~right & own.named, stranger.named)
     totals = np.stack([np.bincount(places, counted) for counted in counts], 1).astype(int).tolist()
@@ -92,7 +98,7 @@ def resemblances(gallery: Path | str = DEFAULT_PATH, after: int = 0) -> list[Res
 
     Most of a clip's walks must come closer to that one person than strangers commonly do.
     """
-    index = Gallery(gallery).index(sources=True)
+    index = Gallery(gallery).index()
     if not len(rows := np.flatnonzero(index.walks > after)):
         return []
     own, stranger = _rehearse(index, rows, FALSE_MATCH_RATE)
@@ -100,14 +106,34 @@ def resemblances(gallery: Path | str = DEFAULT_PATH, after: int = 0) -> list[Res
     close = own.score >= index.matcher.threshold(index.calibration, RATES[1])
     odd = np.flatnonzero(np.where(own.tried, close & ~own.right(owners), stranger.named))
     others = np.where(own.tried, own.first, stranger.first)
-    clips = [(index.sources[row], names[owner]) for row, owner in zip(rows, owners, strict=True)]
+    clips = [(index.clips[row], names[owner]) for row, owner in zip(rows.tolist(), owners, strict=True)]
+    examples = dict(zip(clips, index.walks[rows], strict=True))
     walks, votes = Counter(clips), Counter((clips[row], names[others[row]]) for row in odd)
-    return [Resemblance(*clip, other) for (clip, other), count in votes.items() if 2 * count > walks[clip]]
+    return [
+        Resemblance(Gallery(gallery).source(examples[clip]), clip[1], other)
+        for (clip, other), count in votes.items()
+        if 2 * count > walks[clip]
+    ]
+
+
+def _with_copies_joined(gallery: Gallery, index: Index) -> list[str]:
+    """The walks' clips, where one and its trimmed or encoded copy count as the same."""
+    matcher, clips = index.matcher, np.array(index.clips)
+    order, pairs = np.argsort(matcher.owners, kind="stable"), set()
+    for rows in np.split(order, np.flatnonzero(np.diff(matcher.owners[order])) + 1):
+        for row in rows:
+            cosines = matcher.walks[rows] @ matcher.walks[row] * (clips[rows] != clips[row])
+            if cosines.max() > COPY:
+                pairs.add(tuple(sorted((row, rows[cosines.argmax()]))))
+    courses = map(overlap.courses, gallery.skeletons(index.walks[row] for pair in pairs for row in pair))
+    for one, other in pairs:
+        if overlap.same_walk(next(courses), next(courses)):
+            clips[clips == clips[other]] = clips[one]
+    return clips.tolist()
 
 
 def _rehearse(index: Index, rows: np.ndarray, rate: float) -> tuple[Answers, Answers]:
     """The answers for these walks from the other clips, and from the other people."""
-    matcher, numbers = index.matcher, {source: number for number, source in enumerate(index.sources)}
-    clips = np.array([numbers[source] for source in index.sources])
+    matcher, clips = index.matcher, np.unique(index.clips, return_inverse=True)[1]
     answer = partial(Answers.of, matcher.walks[rows], calibration=index.calibration, rate=rate)
     return answer(from_other_clips(matcher, clips, rows)), answer(as_strangers(matcher, matcher.owners[rows]))

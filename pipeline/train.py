@@ -69,7 +69,7 @@ class _Files:
         found = found.only(people=call.get("people"), walks=call.get("walks"))
         if start:
             leaks.check_start(call.get("init", "The recipe's init"), start.exposure, found)
-        return cls(found.folder, found.files, repr(choice), found)
+        return cls(found.folder, found.files, packing.SUBSET if choice.keys() - {"protocol"} else protocol, found)
 
     def has_people(self) -> bool:
         if self.listing and self.listing.protocol.dataset:

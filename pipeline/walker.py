@@ -18,9 +18,8 @@ from pipeline.people import centres, sizes
 #: Heights in the picture, as shares of the walker's.
 FAR_OFF = 0.6  # anyone smaller is a bystander
 NEAR = 1.3  # anyone larger may be the subject, even if they only stand there
-#: Passes in unlike clothes are one person's if they would earn a name at this false match rate. In like clothes their
-#: plain cosine need only reach a usual stranger's score.
-UNLIKE, ALIKE = 0.03, 0.5
+#: Passes are one person's if they would earn a name at these false match rates: in like clothes, and in unlike.
+ALIKE, UNLIKE = 0.6, 0.03
 LISTED = 12
 
 
@@ -28,9 +27,9 @@ class NoClearWalker(GaitpipeError):
     """The clip was read, but it does not show exactly one person walking."""
 
 
-def clear_walker(tracks: Sequence[Track], walks: Sequence[Walk], embedder: Embedder) -> list[Track]:
+def clear_walker(skeletons: Skeletons, walks: Sequence[Walk], embedder: Embedder) -> list[Track]:
     """Every pass of the clip's one walker. It raises rather than guess."""
-    pairs = sorted(zip(tracks, walks, strict=True), key=lambda pair: pair[0].start)
+    pairs = sorted(zip(skeletons.tracks, walks, strict=True), key=lambda pair: pair[0].start)
     if not (usable := [(track, walk) for track, walk in pairs if walk.stretches]):
         raise NoClearWalker(str(max(pairs, key=lambda pair: len(pair[0].times))[1].reason))
     tallest = max(walk.height for _, walk in usable)
@@ -46,15 +45,14 @@ def clear_walker(tracks: Sequence[Track], walks: Sequence[Walk], embedder: Embed
         if walk.reason and _is_rival(other, max(walk.height, _box_height(other)) / tallest, chosen):
             raise refuse(f"track {other.id} cannot be used, but may be the person you mean, and the walker a bystander")
     if len(chosen) > 1:
-        calibration = embedder.bundle.calibration
+        calibration = embedder.bundle.calibration.for_pose(skeletons.pose)
         embeddings = np.array(embedder([walk for _, walk in passes]))
         outfits = np.array([track.outfit for track in chosen])
         total = embeddings.sum(0)
-        groups = [(outfits == outfit, True) for outfit in np.unique(outfits)[1:]]
-        for rows, unlike in chain(groups, (([row], False) for row in range(len(chosen)))):
+        groups = [(outfits == outfit, UNLIKE) for outfit in np.unique(outfits)[1:]]
+        for rows, rate in chain(groups, (([row], ALIKE) for row in range(len(chosen)))):
             own = embeddings[rows].sum(0)
-            cosine = unit(own) @ unit(total - own)
-            if (alone(cosine) if unlike else cosine) < calibration.threshold(1, UNLIKE if unlike else ALIKE):
+            if alone(unit(own) @ unit(total - own)) < calibration.threshold(1, rate):
                 raise refuse("its passes seem to be different people")
     return chosen
 
@@ -63,7 +61,7 @@ def own_tracks(skeletons: Skeletons) -> Sequence[Track]:
     """Whose a file is: its only track, or else its clear walker's tracks, as the shipped encoder judges."""
     if len(skeletons.tracks) < 2:
         return skeletons.tracks
-    return clear_walker(skeletons.tracks, _shipped().clean(skeletons), _shipped())
+    return clear_walker(skeletons, _shipped().clean(skeletons), _shipped())
 
 
 @cache

@@ -63,6 +63,14 @@ def test_the_table_and_the_report(casia):
     assert all(name in gaitpipe("evaluate", "--help").stdout for name in PROTOCOLS if name != "densegait")
 
 
+def test_a_stale_copy_outside_the_chosen_walks_costs_none_of_them(people):
+    chosen = [f"person-{person}/walk-{walk}" for person in (1, 2, 3) for walk in (1, 2)]
+    before = evaluate(people, walks=chosen).walks
+    shutil.copy(people / "person-1/walk-1.npz", people / "person-2/misfiled.npz")
+    assert evaluate(people, walks=chosen).walks == before
+    assert "are the same video" in gaitpipe("study", "stages", people, "--recipe", "small", status=2).stderr
+
+
 def test_a_folder_of_people(people):
     shutil.copy(people / "person-1/walk-1.npz", people / "loose.npz")
     (people / "person-2/walk-4.npz").write_bytes(b"broken")

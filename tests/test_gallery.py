@@ -136,8 +136,9 @@ def test_every_pass_of_the_one_walker_is_enrolled():
     assert row["walks"] == 2
 
 
-def test_two_people_one_after_the_other_are_not_one_walker():
-    clip = save("a.npz", ideal_track("ann"), later(ideal_track("bob"), 5, outfit=1))
+@pytest.mark.parametrize(("first", "second", "pose"), [("ann", "bob", "simulated"), ("bob", "cat", "vitpose")])
+def test_two_people_one_after_the_other_are_not_one_walker(first, second, pose):
+    clip = save("a.npz", ideal_track(first), later(ideal_track(second), 5, outfit=1), pose=pose)
     assert "seem to be different people" in gaitpipe("enroll", "--name", "ann", clip, status=1).stderr
     assert not Path("gallery.db").exists()
 
@@ -225,6 +226,12 @@ def test_purge_deletes_skeleton_files_but_no_video_and_nobody_elses(videos):
     assert [path.name for path in Path("skeletons/blazepose/ann").iterdir()] == ["2.mp4.npz"]
     assert len(list((videos / "ann").iterdir())) == 2
     assert "nobody in it" in gaitpipe("identify", videos / "ann", status=1).stderr
+
+
+def test_forget_finds_skeleton_files_that_were_made_later(gallery, videos):
+    gaitpipe("extract", videos / "ann" / "1.mp4", videos / "bob" / "2.mp4", "--pose", "yolo")
+    gaitpipe("gallery", "forget", "ann", "--yes", "--purge")
+    assert [path.name for path in Path("skeletons/yolo").iterdir()] == ["2.mp4.npz"]
 
 
 def test_reindex_keeps_walks_that_an_encoder_cannot_use(people):

@@ -87,6 +87,13 @@ def test_a_large_gallery_of_look_alikes_raises_its_own_threshold():
     assert Answers.of(strangers, as_enrolled(matcher, len(strangers)), lax).named.mean() < 0.02
 
 
+def test_a_few_people_under_two_names_do_not_stop_the_naming():
+    walks, owners = crowd(np.random.default_rng(0), 24, 4, width=64)
+    twice = np.where((owners < 3) & (np.arange(96) % 2 == 0), owners + 100, owners)
+    usual, doubled = (matcher_of(walks, own).threshold(Calibration()) for own in (owners, twice))
+    assert usual < doubled < usual + 0.15
+
+
 @given(seeds, st.integers(1, 40), st.integers(1, 40))
 def test_a_probe_never_meets_its_own_clip_nor_as_a_stranger_its_own_person(seed, people, clips):
     rng = np.random.default_rng(seed)

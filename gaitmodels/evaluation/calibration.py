@@ -22,13 +22,16 @@ FEW_SCORES = 1000
 Tail = Sequence[float]
 
 
-def fit_tail(impostors: np.ndarray) -> Tail:
-    """From the top 5% of the scores, as far into the tail as there are ten of them; of few, from the top half."""
+def fit_tail(impostors: np.ndarray, doubtful: float = 0) -> Tail:
+    """From the top scores, as far into the tail as there are ten of them; of few scores, from the top half.
+
+    The `doubtful` share at the very top has no say.
+    """
     values = np.sign(impostors) * np.sqrt(-np.log1p(-(impostors.astype(float).clip(-0.9999, 0.9999) ** 2)))
-    if len(values) < FEW_SCORES:
+    if len(values) < FEW_SCORES and not doubtful:
         upper = values[values >= (middle := np.median(values))]
         return float(middle), float(np.sqrt(np.square(upper - middle).mean()))
-    rates = np.geomspace(0.05, 10 / len(values), 12)
+    rates = np.geomspace(max(0.05, 10 * doubtful), max(10 / len(values), doubtful), 12)
     spread, centre = np.polyfit(list(map(_deviations, rates)), np.quantile(values, 1 - rates), 1)
     return float(centre), float(spread)
 

@@ -1,5 +1,7 @@
 """From walks' embeddings to scores, and from scores to "good enough to be a name"."""
 
+import math
+
 import numpy as np
 
 from gaitmodels.evaluation.calibration import FALSE_MATCH_RATE, Calibration, fit_tail, reach
@@ -76,9 +78,9 @@ class Matcher:
     def __len__(self) -> int:
         return len(self.people)
 
-    def __call__(self, probes: np.ndarray, people: np.ndarray | slice = slice(None)) -> np.ndarray:
+    def __call__(self, probes: np.ndarray) -> np.ndarray:
         """(..., D) -> (..., people), from -1 to 1."""
-        return _beyond(unit(probes @ self._map) @ self._mapped[people].T, self._unseen[people])
+        return _beyond(unit(probes @ self._map) @ self._mapped.T, self._unseen)
 
     def of(self, kept: np.ndarray) -> "Matcher":
         """The matcher of only these walks."""
@@ -89,6 +91,13 @@ class Matcher:
         needed = calibration.threshold(len(self), rate)
         if len(self) < TELLING:
             return needed
-        walks, people = (np.unique(np.linspace(0, len(own) - 1, SAMPLE).astype(int)) for own in (self.walks, self))
-        tail = fit_tail(self(self.walks[walks], people)[self.owners[walks, None] != self.people[people]])
+        # Each half meets a gallery of the other, since damping makes a gallery's own people seem far apart.
+        sample = _some(self.people)
+        halves = [np.flatnonzero(np.isin(self.owners, sample[turn::2])) for turn in (0, 1)]
+        scores = np.concatenate([self.of(a)(self.walks[_some(b)]).ravel() for a, b in (halves, halves[::-1])])
+        tail = fit_tail(scores, doubtful=0.5 / len(sample))  # some people may be enrolled under two names
         return max(needed, reach(tail, rate / 2 / len(self)))  # half, since a gallery is a small sample
+
+
+def _some(items: np.ndarray) -> np.ndarray:
+    return items[:: math.ceil(len(items) / SAMPLE)]

@@ -21,6 +21,7 @@ RANKS = 20
 MAX_PAIRS, MAX_PAIRS_EACH = 2_000_000, 1000  # scores of each kind that are kept, in all and for a probe
 SAMPLE_PEOPLE, SAMPLE_EACH = 20, 50
 FEW_PEOPLE = 10
+NOT_CHOSEN = "not among the chosen walks"
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,11 +42,6 @@ class Embedded:
     pose: str = ""
     simulated: bool = False
     notes: list[str] = field(default_factory=list)
-
-    @property
-    def usable(self) -> list[str]:
-        """The names of the walks that are not left out."""
-        return [walk.name for place, walk in enumerate(self.labels) if place not in self.left_out]
 
 
 def score(
@@ -120,7 +116,7 @@ def _chosen(embedded: Embedded, walks: set[str] | None, people: set[str] | None)
             continue
         if row in embedded.left_out or (walks is not None and walk.name not in walks):
             name = walk.name if walk.name not in left_out else f"{walk.name} ({row})"  # two files may claim one walk
-            left_out[name] = embedded.left_out.get(row, "not among the chosen walks")
+            left_out[name] = embedded.left_out.get(row, NOT_CHOSEN)
         else:
             usable[row] = True
     return usable, left_out | {name: f"it cannot be read: {message}" for name, message in embedded.faults.items()}

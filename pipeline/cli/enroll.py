@@ -33,13 +33,15 @@ def enroll(paths: tuple[Path, ...], name: str | None, gallery: Path, as_json: bo
       gaitpipe enroll --name ann crowd.mp4 --track 2
     """
     from pipeline.enroll import enrolments, find_clips
-    from pipeline.gallery import Gallery
+    from pipeline.gallery import Gallery, clean_name
     from pipeline.review import resemblances
 
     clips = find_clips(paths, name)
-    statuses, before = [], Gallery(gallery).latest()
+    statuses, names, before = [], set(), Gallery(gallery).latest()
     for result in progress(enrolments(clips, gallery, **settings), len(clips), "clip"):
         statuses.append(result.status)
+        if result.name and result.status in ("ok", "duplicate"):
+            names.add(clean_name(result.name))
         if as_json:
             show_json(result)
         elif result.status == "ok":
@@ -52,7 +54,7 @@ def enroll(paths: tuple[Path, ...], name: str | None, gallery: Path, as_json: bo
             tell(f"{result.clip}{' was left out' * (result.status == 'left out')}: {result.message}")
     taken = statuses.count("ok") + statuses.count("duplicate")
     if taken:
-        people, names = Gallery(gallery).people(), {clip.name for clip in clips}
+        people = Gallery(gallery).people()
         tell(people_table(person for person in people if person.name in names))
         for odd in resemblances(gallery, before) if "ok" in statuses else ():
             tell(f"{odd.clip} looks more like {odd.other} than like {odd.name}. Check whose it is.")

@@ -42,7 +42,7 @@ def list_people(gallery: Path, as_json: bool) -> None:
 def check(gallery: Path, false_match_rate: float, as_json: bool) -> None:
     """Score the gallery, and show whom it confuses.
 
-    Each clip's walks are identified from the other clips alone.
+    Each clip's walks are identified as if that clip had not been enrolled for their person.
 
     \b
       gaitpipe gallery check
@@ -50,7 +50,7 @@ def check(gallery: Path, false_match_rate: float, as_json: bool) -> None:
     from pipeline import review
 
     standings = review.check(gallery, false_match_rate)
-    rows = [("name", "walks", "scored", "first", "named", "misnamed", "confused with")]
+    rows: list[tuple[str, ...]] = [("name", "walks", "scored", "first", "named", "misnamed", "confused with")]
     for one in standings:
         if as_json:
             show_json(one)
@@ -81,7 +81,7 @@ def rename(old: str, new: str, gallery: Path) -> None:
 @gallery.command()
 @click.argument("name")
 @click.option("--yes", is_flag=True, help="Do not ask first.")
-@click.option("--purge", is_flag=True, help="Also delete the skeleton files that they were enrolled from.")
+@click.option("--purge", is_flag=True, help="Also delete the skeleton files of the clips that they were enrolled from.")
 @options.gallery
 def forget(name: str, yes: bool, purge: bool, gallery: Path) -> None:
     """Remove a person without a trace.
@@ -95,7 +95,7 @@ def forget(name: str, yes: bool, purge: bool, gallery: Path) -> None:
     from pipeline.gallery import Gallery
 
     store = Gallery(gallery)
-    files = store.files(name)
+    files = store.files(name, Path("skeletons"))
     files += copies(files)
     if not yes:
         if purge and files:

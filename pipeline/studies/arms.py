@@ -144,20 +144,22 @@ def load(source: Source, protocol: str | None, workshop: Workshop, *, trains: bo
     )
     files = list(reading.each(_identify, found.folder, found.files, title="Hashing", workers=workshop.workers))
     first = files[0][1]
-    for file, (_, pins) in zip(found.files, files, strict=True):
+    for file, (_, pins, _) in zip(found.files, files, strict=True):
         for key, ours, theirs in zip(PINS, first, pins, strict=True):
             if ours != theirs and key != "detector":  # a detector is known by its weights
                 raise CallError(
                     f"An arm has one estimator and one detector, but in {found.folder} {found.files[0]} and {file} "
                     f"differ in their {key.replace('_', ' ')}. Extract them alike, or keep them in separate folders."
                 )
+    if trains and protocol and not found.protocol.side:
+        _check_apart(found, [video for *_, video in files])
     name = first[0]
     # Imported poses may bear a listed name, and yet come from another checkpoint.
     model = catalog.MODELS.get(name.removesuffix(FLIP)) if first[1] else None
     notes = []
     if model and model.family in ("vitpose", "hrnet") and not name.endswith(FLIP):
         notes.append(f"The COCO AP of {name} is with the flip test, which this arm lacks; {name}{FLIP} has it.")
-    hashes = [content for content, _ in files]
+    hashes = [content for content, *_ in files]
     return Arm(name, found, dict(zip(PINS, first, strict=True)), hashes, ap=model.ap if model else None, notes=notes)
 
 
@@ -168,9 +170,19 @@ def with_aps(arms: Sequence[Arm], aps: Mapping[str, float]) -> list[Arm]:
     return [replace(arm, ap=aps[arm.name], notes=[]) if arm.name in aps else arm for arm in arms]
 
 
-def _identify(folder: Path, file: Path) -> tuple[str, tuple[str, ...]]:
-    made = native.load_header(folder / file).made
-    return sha256(folder / file)[:16], tuple(str(made.get(key) or "") for key in PINS)
+def _identify(folder: Path, file: Path) -> tuple[str, tuple[str, ...], str]:
+    """The hash of its content, its pins, and the hash of its video or else its own."""
+    header, content = native.load_header(folder / file), sha256(folder / file)[:16]
+    return content, tuple(str(header.made.get(key) or "") for key in PINS), str(header.source.get("sha256") or content)
+
+
+def _check_apart(found: Listing, videos: Sequence[str]) -> None:
+    """Two people who are one could land on both sides of a split."""
+    first: dict[str, Label] = {}
+    for walk, video in zip(found.labels, videos, strict=True):
+        for key, what in ((video, "are the same video"), (walk.identity, "seem to be one person's")):
+            if walk.subject and (other := first.setdefault(key, walk)).subject != walk.subject:
+                raise CallError(f"{other.name} and {walk.name} {what}. File them under one person, or remove one.")
 
 
 def _extractor(source: Source, workshop: Workshop) -> "Extractor":

@@ -156,7 +156,8 @@ class Planner:
     def _in_steps(self, recipe: Recipe, walks: Walks) -> Recipe:
         """An epoch counts tracks, and one estimator may cut a walk in two. So the first arm's epoch serves all."""
         files = self.arms[0].listing.only(walks=walks.names).files
-        store = packing.packed(walks.folder, files, recipe.encoder.cleaning, recipe.labelled, self.workshop.workers)
+        how = recipe.encoder.cleaning, recipe.labelled, self.workshop.workers, packing.SUBSET
+        store = packing.packed(walks.folder, files, *how)
         epoch = Sampler(store, split(store, recipe, Exposure()), recipe.batch).epoch
         return replace(recipe, schedule=replace(recipe.schedule, steps=epoch * recipe.schedule.epochs))
 
