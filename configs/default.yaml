@@ -100,7 +100,7 @@ trial:                    # on simulated people, after training; a time budget s
   cameras: 20
   people: 20
   likeness: 0.5
-  margin: 0.15            # raises the threshold, as strangers are more alike in pictures than in the simulator
+  margin: 0.19            # raises the threshold, as strangers are more alike in pictures than in the simulator
   whiten: true
   poses: [simulated]      # the estimators that this trial alone is known to speak for
 

@@ -19,7 +19,7 @@ from pipeline.people import centres, sizes
 FAR_OFF = 0.6  # anyone smaller is a bystander
 NEAR = 1.3  # anyone larger may be the subject, even if they only stand there
 #: Passes are one person's if they would earn a name at these false match rates: in like clothes, and in unlike.
-ALIKE, UNLIKE = 0.6, 0.03
+ALIKE, UNLIKE = 0.75, 0.03
 LISTED = 12
 
 

@@ -15,7 +15,7 @@ RATES = (1e-6, 0.1)  # that a user may choose
 #: The estimators that the simulator imitates well enough to set a threshold for them.
 SIMULATED_POSES = ("blazepose", "yolo", "simulated")
 #: How much more alike strangers are, on a tail's scale: in YOLO's poses than in BlazePose's, and in any untried.
-YOLO, UNTRIED = 0.08, 0.16
+YOLO, UNTRIED = 0.1, 0.18
 FEW_SCORES = 1000
 
 #: A centre and a spread, of sqrt(-log(1 - score ** 2)). For the cosines of random directions that is nearly normal.

@@ -104,7 +104,7 @@ class TrialSize:
     cameras: int = 20
     people: int = 20  # at each
     likeness: float = 0.5  # how far they are moved toward their mean: the people of one place resemble each other
-    margin: float = 0.15  # for how much more alike strangers are in pictures; see `Calibration.stricter`
+    margin: float = 0.19  # for how much more alike strangers are in pictures; see `Calibration.stricter`
     whiten: bool = True  # first fit the whitening, on as many others
     poses: tuple[str, ...] = ("simulated",)  # the estimators that this trial alone is known to speak for
 
