@@ -5,10 +5,11 @@ import numpy as np
 from gaitmodels.evaluation.calibration import FALSE_MATCH_RATE, Calibration
 from gaitmodels.evaluation.matching import Matcher, unit
 from gaitmodels.evaluation.ranking import Matches
-from gaitmodels.evaluation.rehearsal import Answers, as_enrolled, as_strangers, from_other_clips
+from gaitmodels.evaluation.rehearsal import ROUNDS, Answers, as_enrolled, as_strangers, from_other_clips
 from gaitmodels.evaluation.resampling import Resampling, ratio
 
 THRESHOLDS = 200  # tried at most
+LARGE, FEW_ROUNDS = 1000, 4  # a gallery of so many people changes little when a quarter of them are held back
 
 
 def equal_error_rate(matches: Matches, people: Resampling) -> np.ndarray:
@@ -50,7 +51,8 @@ def names(
     else:
         rounds = as_enrolled(matcher, len(probes))
     walks, people = unit(embeddings[probes]), owners[probes]
-    own, stranger = (Answers.of(walks, some, calibration) for some in (rounds, as_strangers(matcher, people)))
+    without = as_strangers(matcher, people, FEW_ROUNDS if len(matcher) > LARGE else ROUNDS)
+    own, stranger = (Answers.of(walks, some, calibration) for some in (rounds, without))
     right = own.right(people)
     return np.column_stack([own.named & right, own.named & ~right, stranger.named])
 

@@ -45,9 +45,9 @@ def as_enrolled(matcher: Matcher, count: int) -> Rounds:
     yield np.arange(count), matcher
 
 
-def as_strangers(matcher: Matcher, owners: np.ndarray) -> Rounds:
+def as_strangers(matcher: Matcher, owners: np.ndarray, rounds: int = ROUNDS) -> Rounds:
     """For probes of these people: each meets a gallery without its own."""
-    turns = np.unique(owners, return_inverse=True)[1] % ROUNDS
+    turns = np.unique(owners, return_inverse=True)[1] % rounds
     for turn in np.unique(turns):
         if (kept := ~np.isin(matcher.owners, owners[turns == turn])).any():
             yield np.flatnonzero(turns == turn), matcher.of(kept)
