@@ -93,11 +93,11 @@ class Video:
     def _from_file(self) -> _Timeline:
         with self._open() as container:
             stream = self._stream(container)
-            stream.thread_type = "AUTO"
+            stream.cctx.thread_type = "AUTO"
             self.expected = stream.frames or None
             # A bare stream has no timestamps, and FFmpeg's guess doubles some of the rates that its codec states.
             bare = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
-            clock = _Clock(self._fps or float((bare and stream.codec_context.framerate) or stream.guessed_rate or 25))
+            clock = _Clock(self._fps or float((bare and stream.cctx.framerate) or stream.guessed_rate or 25))
             upright = None
             for frame in self._decode(container, stream):
                 if upright is None:
@@ -116,7 +116,7 @@ class Video:
         try:
             # With only the file protocol, neither a name like "http:..." nor a playlist can open a connection.
             options = {"protocol_whitelist": "file"}
-            return av.open(f"file:{self.path.absolute()}", options=options, metadata_errors="replace")
+            return av.open(f"file:{self.path.absolute()}", options=options)
         except av.FFmpegError as error:
             if isinstance(error, OSError):
                 raise GaitpipeError(f"{self.path} cannot be read: {error.strerror}.") from error
@@ -130,9 +130,9 @@ class Video:
             raise GaitpipeError(f"{self.path} has no video stream.")
         if container.format.name == "tty":  # FFmpeg would film it, like a terminal
             raise GaitpipeError(f"{self.path} is text, not a video.")
-        if stream.codec_context is None:
+        if stream.cctx is None:
             raise GaitpipeError(f"{self.path} uses a video codec that FFmpeg cannot decode.")
-        self._check_size(stream.width, stream.height)
+        self._check_size(stream.cctx.width, stream.cctx.height)
         return stream
 
     def _check_size(self, width: int, height: int) -> None:
@@ -147,7 +147,7 @@ class Video:
                 if packet.pts is not None:  # of any stream: the sound may outlast the picture
                     end = max(end, float((packet.pts + (packet.duration or 0)) * packet.time_base))
                 position = max(position, (packet.pos or 0) + packet.size)
-                if packet.stream.index != stream.index:
+                if packet.stream_index != stream.index:
                     continue
                 broken |= packet.is_corrupt
                 try:
@@ -204,7 +204,7 @@ class _Clock:
 class _Upright:
     """Turns stored frames into what a player shows. The first frame fixes the size."""
 
-    def __init__(self, frame: av.VideoFrame, aspect: Fraction | None) -> None:
+    def __init__(self, frame: av.VideoFrame, aspect: av.AVRational) -> None:
         self._stored = (max(round(frame.width * (aspect or 1)), 1), frame.height)
         self._reformatter = VideoReformatter()
         # The display matrix sends (x, y) to (ax + cy, bx + dy). `frame.rotation` would lose a mirror.
@@ -233,13 +233,13 @@ def write_video(path: Path, frames: Iterable[Frame], *, comment: str = "") -> No
         try:
             with av.open(f"file:{temporary}", "w") as container:
                 stream = container.add_stream("libx264", 30, {"crf": "20", "preset": "veryfast"})
-                stream.codec_context.time_base = tick
+                stream.cctx.time_base = tick
                 container.metadata["comment"] = comment
                 last = -1
                 for frame in frames:
                     height, width = (max(side - side % 2, 2) for side in frame.image.shape[:2])  # 4:2:0 needs even
                     if last < 0:
-                        stream.width, stream.height = width, height
+                        stream.cctx.width, stream.cctx.height = width, height
                     picture = av.VideoFrame.from_ndarray(frame.image[:height, :width], format="rgb24")
                     last = max(round(frame.time / tick), last + 1)
                     picture.pts, picture.time_base = last, tick

@@ -69,12 +69,12 @@ def encode(path, frames, *, times=None, rate=30, codec="libx264", options=None, 
     with av.open(f"file:{path}", "w", options=options or {}) as container:
         settings = {"crf": str(crf), "preset": "veryfast"} if codec == "libx264" else {}
         stream = container.add_stream(codec, rate, settings)
-        stream.codec_context.time_base = tick
+        stream.cctx.time_base = tick
         if prepare:
             prepare(stream)
         for index, image in enumerate(frames):
             if index == 0:
-                stream.height, stream.width = image.shape[:2]
+                stream.cctx.height, stream.cctx.width = image.shape[:2]
             frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(image), "rgb24")
             frame.pts, frame.time_base = index if times is None else round(times[index] / tick), tick
             container.mux(stream.encode(frame))
