@@ -5,9 +5,9 @@ import numpy as np
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.formats.poses import Poses
 from gaitmodels.skeleton import Track, bounding_boxes
-from pipeline.extract import MIN_FRAMES
 from pipeline.link import link
 from pipeline.people import People
+from pipeline.rows import MIN_FRAMES
 
 
 def assemble(poses: Poses, times: np.ndarray, size: tuple[int, int] | None) -> tuple[tuple[Track, ...], int]:

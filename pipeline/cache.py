@@ -2,7 +2,6 @@
 
 import threading
 from collections.abc import Generator, Iterable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
@@ -12,10 +11,10 @@ from gaitmodels.errors import CallError, GaitpipeError, describe
 from gaitmodels.files import place, sha256
 from gaitmodels.formats import native
 from gaitmodels.formats.native import Skeletons
-from pipeline.extract import Extractor
+from pipeline import progress
+from pipeline.extract import Extractor, video_digest
 from pipeline.inputs import SKELETON_SUFFIX, VIDEO_SUFFIXES, find_footage
-
-GPU_VIDEOS = 4  # decoded at once, so that a GPU has enough to do
+from pipeline.threads import in_order
 
 
 @dataclass(frozen=True)
@@ -69,32 +68,24 @@ def plan(paths: Iterable[Path], extractor: Extractor, out: Path | None = None, *
 
 def run(jobs: Iterable[Job], extractor: Extractor, *, force: bool = False) -> Generator[Extraction, None, None]:
     """The results come in the jobs' order. A video that fails does not stop the others. Close it to stop early."""
-    cancel = threading.Event()
 
-    def attempt(job: Job) -> Extraction:
+    def attempt(job: Job, cancel: threading.Event) -> Extraction:
         try:
             return _run(job, extractor, force, cancel)
         except (GaitpipeError, OSError) as error:
             return Extraction(str(job.video), "failed", message=describe(error))
 
-    if not extractor.device.batched:  # one video already keeps every core busy
-        yield from map(attempt, jobs)
-        return
-    pool = ThreadPoolExecutor(GPU_VIDEOS)
-    try:
-        yield from pool.map(attempt, jobs)
-    finally:
-        cancel.set()
-        pool.shutdown(cancel_futures=True)
+    return in_order(attempt, jobs, extractor.at_once)
 
 
-def stored(job: Job, extractor: Extractor) -> Skeletons | None:
-    """The job's output, if it exists and is what extracting the video now would give."""
+def stored(job: Job, extractor: Extractor, digest: str | None = None) -> Skeletons | None:
+    """The job's output, if it exists and is what extracting the video now would give. `digest` is the video's."""
     if not job.output.exists():
         return None
     header = native.load_header(job.output)
-    current = not _changes(header, extractor) and header.made.get("revision") == extractor.settings["revision"]
-    return native.load(job.output) if current and header.source.get("sha256") == sha256(job.video) else None
+    if _changes(header, extractor) or header.made.get("revision") != extractor.settings["revision"]:
+        return None
+    return native.load(job.output) if header.source.get("sha256") == (digest or video_digest(job.video)) else None
 
 
 def remarks(skeletons: Skeletons) -> list[str]:
@@ -110,15 +101,17 @@ def remarks(skeletons: Skeletons) -> list[str]:
 
 
 def _run(job: Job, extractor: Extractor, force: bool, cancel: threading.Event) -> Extraction:
+    digest, keep = video_digest(job.video), progress.beside(job.output)
     try:
-        cached = stored(job, extractor)
+        cached = stored(job, extractor, digest)
     except GaitpipeError as error:
         if not force:
             raise GaitpipeError(f"{error} --force replaces it.") from error
         cached = None
-    skeletons = cached or extractor(job.video, cancel)
+    skeletons = cached or extractor(job.video, cancel, keep=keep, digest=digest)
     if not cached:
         native.save(skeletons, job.output)
+    progress.remove(keep)
     notes = remarks(skeletons)
     if reason := _why_unusable(skeletons):
         notes.append(f"no track can be identified: {reason}")
@@ -155,7 +148,7 @@ def _conflict(job: Job, extractor: Extractor) -> str | None:
 
 def _changes(old: Skeletons, extractor: Extractor) -> list[str]:
     """The user's settings that differ. A detector is known by its weights, whatever its file is called."""
-    settings = extractor.settings
-    changed = [key for key in settings if key not in ("revision", "detector") and old.made.get(key) != settings[key]]
+    settings, free = extractor.settings, ("revision", "detector", *["precision"] * (extractor.precision == "auto"))
+    changed = [key for key in settings if key not in free and old.made.get(key) != settings[key]]
     shown = ("detector" if key == "detector_weights" else key for key in changed)
     return [f"{key} was {old.made.get(key)} and is {settings[key]}" for key in shown]

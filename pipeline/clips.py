@@ -1,25 +1,39 @@
 """A clip is a video or a skeleton file. This reads either."""
 
-from collections.abc import Iterable
+import threading
+from collections.abc import Generator, Sequence
 from functools import cached_property
 from pathlib import Path
 
+from gaitmodels.data.clean import Cleaning
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.formats import native
 from gaitmodels.formats.native import Skeletons
 from pipeline.cache import Job, output_path, stored
-from pipeline.extract import Extractor
+from pipeline.extract import Extractor, video_digest
 from pipeline.inputs import is_skeleton_file
 from pipeline.pose.choice import is_name, recall
+from pipeline.threads import in_order
+
+#: A clip's skeletons, and the file that holds them if one does.
+Read = tuple[Skeletons, Path | None]
 
 
 class ClipReader:
-    """Gives only skeletons of the estimator `pose`. It loads no model until it meets a video, and writes nothing."""
+    """Gives only skeletons of the estimator `pose`. It loads no model until it meets a video, and writes nothing.
+
+    With `cleaning`, no pose is estimated for someone whom that would drop, so the skeletons are not fit to be kept.
+    """
 
     def __init__(
-        self, pose: str, detector: str | Path | None = None, fps: float | None = None, device: str | None = None
+        self,
+        pose: str,
+        detector: str | Path | None = None,
+        fps: float | None = None,
+        device: str | None = None,
+        cleaning: Cleaning | None = None,
     ) -> None:
-        self.pose, self._detector, self._fps, self._device = pose, detector, fps, device
+        self.pose, self._detector, self._fps, self._device, self._cleaning = pose, detector, fps, device, cleaning
 
     @cached_property
     def extractor(self) -> Extractor:
@@ -30,14 +44,25 @@ class ClipReader:
             )
         return Extractor(recall(self.pose), self._detector, fps=self._fps, device=self._device)
 
-    def prepare(self, clips: Iterable[Path]) -> Extractor | None:
-        """Fetch the models if any clip needs them, so that a failure ends the call and not each clip in turn."""
+    def each(self, clips: Sequence[tuple[Path, Path]]) -> Generator[Read | GaitpipeError | OSError, None, None]:
+        """For each clip and its relative path, in order: what was read, or why not. Several are read at once."""
+
+        def attempt(clip: tuple[Path, Path], cancel: threading.Event) -> Read | GaitpipeError | OSError:
+            try:
+                return self(*clip, cancel)
+            except (GaitpipeError, OSError) as error:
+                return error
+
+        # The models are fetched now, so that a failure ends the call and not each clip in turn.
+        videos = not all(is_skeleton_file(clip) for clip, _ in clips)
+        return in_order(attempt, clips, self.extractor.at_once if videos else 1)
+
+    def prepare(self, clips):
         return None if all(map(is_skeleton_file, clips)) else self.extractor
 
-    def __call__(self, clip: Path, relative: Path | None = None) -> tuple[Skeletons, Path | None]:
-        """The skeletons, and the file that holds them if one does.
+    def __call__(self, clip: Path, relative: Path | None = None, cancel: threading.Event | None = None) -> Read:
+        """A video's skeletons are taken from where `extract` leaves them by default, if they are up to date.
 
-        A video's skeletons are taken from where `extract` leaves them by default, if they are up to date.
         `relative` is the video's path below the folder that it was found in.
         """
         if is_skeleton_file(clip):
@@ -51,10 +76,12 @@ class ClipReader:
                     f"so they cannot be compared. {way} with --pose {self.pose}."
                 )
             return skeletons, clip
-        extractor = self.extractor
+        extractor, digest = self.extractor, video_digest(clip)
         job = Job(clip, output_path(relative or Path(clip.name), self.pose))
         try:
-            cached = stored(job, extractor)
+            cached = stored(job, extractor, digest)
         except GaitpipeError:
             cached = None  # the user did not name that file, so its faults are not this command's
-        return (cached, job.output) if cached else (extractor(clip), None)
+        if cached:
+            return cached, job.output
+        return extractor(clip, cancel, cleaning=self._cleaning, digest=digest), None

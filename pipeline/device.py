@@ -4,7 +4,7 @@ import ctypes
 import os
 import re
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
 
 from gaitmodels.errors import CallError
@@ -20,14 +20,26 @@ class Device:
     precision: str
 
 
-#: Left alone, OpenVINO picks bf16 where the CPU has it, and joints would then differ between machines.
 CPU = Device("cpu", batched=False, precision="f32")
 
 
-def choose_device(name: str | Device | None = None) -> Device:
-    """`cpu`, `cuda`, `cuda:N` or `mps`. The default is a CUDA GPU if torch can use one, and else the CPU."""
+def choose_device(name: str | Device | None = None, precision: str = "auto") -> Device:
+    """`cpu`, `cuda`, `cuda:N` or `mps`. The default is a CUDA GPU if torch can use one, and else the CPU.
+
+    `precision` is `f32`, or `auto` for the 16 bits that the device has instructions for.
+    """
+    if precision not in ("auto", "f32"):
+        raise CallError(f"There is no precision {precision}. Choose from: auto, f32.")
     if isinstance(name, Device):
         return name
+    if (name := _checked(name)) != "cpu":
+        return Device(name, batched=True, precision="f16" if precision == "auto" else "f32")
+    from pipeline.runtime import cpu_precision
+
+    return replace(CPU, precision=cpu_precision()) if precision == "auto" else CPU
+
+
+def _checked(name: str | None) -> str:
     name = (name or "auto").lower()
     if name == "auto":
         name = "cuda" if _has_driver() and _usable("cuda") else "cpu"
@@ -35,7 +47,7 @@ def choose_device(name: str | Device | None = None) -> Device:
         raise CallError(f"There is no device {name}. Choose from: auto, cpu, cuda, cuda:N, mps.")
     elif name != "cpu" and not _usable(name):
         raise CallError(f"torch cannot use {name} on this machine. Drop --device, or give --device cpu.")
-    return CPU if name == "cpu" else Device(name, batched=True, precision="f16")
+    return name
 
 
 def training_device(name: str | None = None) -> "torch.device":
@@ -45,7 +57,7 @@ def training_device(name: str | None = None) -> "torch.device":
     own = f"cuda:{os.environ.get('LOCAL_RANK', 0)}"
     if "LOCAL_RANK" in os.environ and name in (None, "auto", "cuda") and torch.cuda.is_available():
         name = own
-    if (name := choose_device(name).name) == "mps":
+    if (name := _checked(name)) == "mps":
         raise CallError("Training runs on a CPU or a CUDA GPU. Drop --device.")
     device = torch.device(own if name == "cuda" else name)
     if device.type == "cuda":

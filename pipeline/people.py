@@ -36,6 +36,10 @@ class People:
     def __getitem__(self, rows: np.ndarray | list[int]) -> Self:
         return type(self)(self.boxes[rows], self.scores[rows], self.keypoints[rows])
 
+    def moved(self, x: float, y: float) -> Self:
+        shift = np.array([x, y, 0], np.float32)
+        return type(self)(self.boxes + shift[[0, 1, 0, 1]], self.scores, self.keypoints + shift)
+
     def joints(self) -> np.ndarray:
         """(N, 17, 2). Those that the network did not find are at their usual place in the box."""
         usual = self.boxes[:, None, :2] + _USUAL * sizes(self.boxes)[:, None]

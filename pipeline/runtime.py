@@ -5,12 +5,13 @@
 
 import logging
 import os
+import queue
 import threading
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property
-from itertools import cycle
+from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -18,7 +19,7 @@ import numpy as np
 
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.files import atomic
-from pipeline.device import CPU, Device
+from pipeline.device import Device
 from pipeline.weights import cache_folder
 
 log = logging.getLogger(__name__)
@@ -62,43 +63,66 @@ def from_tflite(path: Path, outputs: Sequence[str], pixel_range: tuple[float, fl
     return processor.build()
 
 
+def cpu_precision() -> str:
+    """bf16 where the CPU has instructions for it, and else f32."""
+    return "bf16" if _core().get_property("CPU", "INFERENCE_PRECISION_HINT") == _openvino().Type.bf16 else "f32"
+
+
+def cores() -> int:
+    """How many this process may use."""
+    return int(_core().get_property("CPU", "RANGE_FOR_STREAMS")[1])
+
+
 class Network:
-    """A network that is loaded on first use. Threads that call it at once take turns.
+    """A network that is loaded on first use. Several threads may call it at once.
 
     `key` names the converted model in the cache, so it must change with the weights and with `convert`.
-    A `scout` only proposes, for another network to check: it spreads one input over all cores, in 16 bits where
-    the CPU has them. The others give each input a core.
+    With `spread`, one input at a time has all the cores. Otherwise each input has one.
     """
 
-    def __init__(self, key: str, convert: Callable[[], Any], *, scout: bool = False) -> None:
-        self._key, self._convert, self._scout = key, convert, scout
-        self._turn = threading.Lock()
+    def __init__(self, key: str, convert: Callable[[], Any], *, precision: str = "f32", spread: bool = False) -> None:
+        self._key, self._convert, self._precision, self._spread = key, convert, precision, spread
+        self._loading = threading.Lock()
+        self._idle: queue.SimpleQueue[Any] | None = None
 
     def __call__(self, inputs: Iterable[Any]) -> list[list[np.ndarray]]:
         """The outputs for each input, in order. Pass a generator, and making an input overlaps running the last."""
-        with self._turn:
-            requests = self._requests
-            running: deque[Any] = deque()
-            results = []
-            try:
-                for item, request in zip(inputs, cycle(requests)):
-                    if len(running) == len(requests):
-                        results.append(_outputs(running.popleft()))
-                    request.start_async(item)
-                    running.append(request)
-            finally:
-                results += [_outputs(request) for request in running]
-            return results
+        running: deque[Any] = deque()
+        results = []
 
-    @cached_property
-    def _requests(self) -> list[Any]:
-        model = self._model()
-        streams = 1 if self._scout else _core().get_property("CPU", "RANGE_FOR_STREAMS")[1]
-        settings = {"ENABLE_CPU_PINNING": False, "NUM_STREAMS": streams}
-        if not self._scout:
-            settings["INFERENCE_PRECISION_HINT"] = CPU.precision
-        compiled = _core().compile_model(model, "CPU", settings)
-        return [compiled.create_infer_request() for _ in range(2 * streams)]
+        def finish() -> Any:
+            running[0].wait()
+            results.append([tensor.data.copy() for tensor in running[0].output_tensors])
+            return running.popleft()
+
+        try:
+            for item in inputs:
+                try:
+                    # Only a thread that holds no request waits for another's, so none waits for ever.
+                    running.append(self.load().get(block=not running))
+                except queue.Empty:
+                    running.append(finish())
+                running[-1].start_async(item)
+            while running:
+                self.load().put(finish())
+        finally:
+            for request in running:
+                with suppress(RuntimeError):  # it is being raised already
+                    request.wait()
+                self.load().put(request)
+        return results
+
+    def load(self) -> queue.SimpleQueue[Any]:
+        """The requests that are not running."""
+        with self._loading:
+            if self._idle is None:
+                streams = 1 if self._spread else cores()
+                settings = {"ENABLE_CPU_PINNING": False, "INFERENCE_PRECISION_HINT": self._precision}
+                compiled = _core().compile_model(self._model(), "CPU", settings | {"NUM_STREAMS": streams})
+                self._idle = queue.SimpleQueue()
+                for _ in range(1 if self._spread else 2 * streams):
+                    self._idle.put(compiled.create_infer_request())
+            return self._idle
 
     def _model(self) -> Any:
         ov = _openvino()
@@ -116,11 +140,12 @@ class Network:
 
 
 def image_network(
-    key: str, build: Callable[[], Any], device: Device, *, batch: int, size: Sequence[int] = (), scout: bool = False
+    key: str, build: Callable[[], Any], device: Device, *, batch: int, size: Sequence[int] = (), robust: bool = False
 ) -> Callable[[Iterable[Any]], list[list[np.ndarray]]]:
     """The torch module that `build` makes, on `device`. It maps (B, H, W, 3) uint8 images to a tuple of tensors.
 
-    `size` is their width and height, if those are fixed. A GPU takes at most `batch` of them at once.
+    `size` is their width and height, if those are fixed; otherwise they are taken to be large. A GPU takes at most
+    `batch` of them at once. Only a network that is known to be `robust` to it runs in bf16.
     """
     if device.batched:
         from pipeline.gpu import BatchedNetwork
@@ -128,9 +153,5 @@ def image_network(
         return BatchedNetwork(build, device, batch)
     shape = (1, size[1], size[0], 3) if size else (1, -1, -1, 3)
     example = np.zeros(shape if size else (1, 160, 96, 3), np.uint8)
-    return Network(key, lambda: from_torch(build(), [example], [shape]), scout=scout)
-
-
-def _outputs(request: Any) -> list[np.ndarray]:
-    request.wait()
-    return [tensor.data.copy() for tensor in request.output_tensors]
+    precision = device.precision if robust else "f32"
+    return Network(key, lambda: from_torch(build(), [example], [shape]), precision=precision, spread=not size)

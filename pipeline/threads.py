@@ -2,9 +2,11 @@
 
 import queue
 import threading
+from collections import deque
 from collections.abc import Callable, Generator, Iterable
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
+from itertools import islice
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
@@ -44,6 +46,26 @@ def ahead(items: Iterable[T], depth: int, stop: threading.Event | None = None) -
                 item = ready.get(timeout=0.1)
     if errors:
         raise errors[0]
+
+
+def in_order(work: Callable[[T, threading.Event], R], items: Iterable[T], at_once: int) -> Generator[R, None, None]:
+    """`work` on several items at once. Close the generator to stop early: that sets the event that `work` is given."""
+    cancel, pool, waiting = threading.Event(), ThreadPoolExecutor(at_once), iter(items)
+    started: deque[Future[R]] = deque()
+    try:
+        while True:
+            # A long item holds up the results of the next few, and not their work.
+            started += [pool.submit(work, item, cancel) for item in islice(waiting, 8 * at_once - len(started))]
+            if not started:
+                return
+            yield started[0].result()
+            started.popleft()
+    finally:
+        cancel.set()
+        pool.shutdown(wait=False, cancel_futures=True)
+        while any(future.running() for future in started):
+            with suppress(KeyboardInterrupt):  # as in `ahead`
+                pool.shutdown()
 
 
 class Pooled(Generic[T, R]):

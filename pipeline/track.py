@@ -45,15 +45,14 @@ class Scene:
     people: dict[int, Sighting] = field(default_factory=dict)
 
     def crowd(self) -> People:
-        seen = self.people.values()
-        return People.join([People(s.box[None], np.array([s.score]), s.keypoints[None]) for s in seen])
+        return People.join([sighting.alone() for sighting in self.people.values()])
 
 
 class Tracker:
-    """Tracks one video."""
+    """Tracks one video. Someone who is found late is followed back for up to `memory` seconds."""
 
-    def __init__(self, detector: Detector) -> None:
-        self._detector = detector
+    def __init__(self, detector: Detector, memory: float = FINE_EVERY) -> None:
+        self._detector, self._memory = detector, memory
         self._ids = count(1)
         self._trails: list[Trail] = []
         self._buffer: deque[Scene] = deque()
@@ -65,7 +64,7 @@ class Tracker:
         for frame, found, crops in looked:
             self._advance(frame, found, crops)
             while len(self._buffer) > 1 and (
-                frame.time - self._buffer[0].frame.time > FINE_EVERY
+                frame.time - self._buffer[0].frame.time > self._memory
                 or len(self._buffer) * frame.image.nbytes > BUFFER_BYTES
             ):
                 yield self._buffer.popleft()
@@ -76,7 +75,7 @@ class Tracker:
         """Each frame's crops start before the last frame's are judged, so the network never waits for Python."""
         with ThreadPoolExecutor(1) as pool:
             started = (
-                (frame, found, pool.submit(self._look, {frame: _expect(_active(self._trails), frame)}))
+                (frame, found, pool.submit(self._look, {frame: _expect(_moving(self._trails), frame)}))
                 for frame, found in scanned
             )
             for frame, found, crops in _one_late(started):
@@ -89,7 +88,7 @@ class Tracker:
         for block in _blocks(items, LOOKAHEAD if self._detector.batched else 0):
             boxes: dict[Frame, dict[Trail, np.ndarray]] = {}
             for row, (frame, item) in enumerate(block):
-                active = _active(trails())
+                active = _moving(trails())
                 if row == 0 or any(_strayed(trail, frame, boxes[frame].get(trail)) for trail in active):
                     boxes = {later: _expect(active, later) for later, _ in block[row:]}
                     crops = self._look(boxes)
@@ -117,6 +116,9 @@ class Tracker:
         if not trails:
             return []
         frame = scene.frame
+        for trail in trails:
+            trail.watch(frame.image)
+        ready = ready | {trail: trail.last.alone() for trail in trails if trail.resting}
         boxes = _expect(trails, frame)
         ready = ready | self._look({frame: {trail: box for trail, box in boxes.items() if trail not in ready}})[frame]
         expected, crops = np.array(list(boxes.values())), [ready[trail] for trail in trails]
@@ -142,6 +144,7 @@ class Tracker:
         moved = [(trails[index], sighting) for index, sighting in _claim(seen[rows], colours[rows], owner[rows], scene)]
         for trail, sighting in moved:
             trail.add(sighting)
+            trail.remember(frame.image)
         return moved
 
     def _admit(self, found: People, scene: Scene) -> None:
@@ -212,6 +215,10 @@ def _strayed(trail: Trail, frame: Frame, box: np.ndarray | None) -> bool:
 
 def _active(trails: Iterable[Trail]) -> list[Trail]:
     return [trail for trail in trails if trail.misses <= MAX_MISSES]
+
+
+def _moving(trails: Iterable[Trail]) -> list[Trail]:
+    return [trail for trail in _active(trails) if not trail.resting]
 
 
 def _expect(trails: list[Trail], frame: Frame) -> dict[Trail, np.ndarray]:

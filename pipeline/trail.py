@@ -6,11 +6,12 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from pipeline.appearance import difference
-from pipeline.people import centres
+from pipeline.motion import Spot
+from pipeline.people import People, centres
 
 MEMORY = 0.8  # seconds over which speed is measured: most of a stride, so that swinging limbs cancel
-MAX_HIDDEN = 2.0  # seconds after which someone who reappears gets a new id
+STANDING = 0.1  # body heights a second
+MAX_HIDDEN = 2.0  # seconds after which someone who reappears gets a new trail
 
 
 @dataclass(eq=False)
@@ -21,6 +22,9 @@ class Sighting:
     keypoints: np.ndarray  # (17, 3)
     colours: np.ndarray  # (3, 3)
     crowded: bool = False  # someone else covers part of the box, so the colours may be theirs
+
+    def alone(self) -> People:
+        return People(self.box[None], np.array([self.score], np.float32), self.keypoints[None])
 
 
 class Trail:
@@ -33,6 +37,8 @@ class Trail:
         self.velocity = np.zeros(2)  # pixels a second
         self.height = _height(first.box)
         self.colours = first.colours
+        self.resting = False  # the picture has not changed where they stand, so the last sighting holds
+        self._spot: Spot | None = None
         self._clear = 0  # sightings that were not crowded
 
     @property
@@ -52,6 +58,16 @@ class Trail:
             self._clear += 1
             self.colours = self.colours + max(blend, 1 / self._clear) * (sighting.colours - self.colours)
 
+    def watch(self, image: np.ndarray) -> None:
+        """Call with each new frame, before looking at it."""
+        self.resting = bool(self._spot and not self.misses and self._spot.unchanged(image))
+
+    def remember(self, image: np.ndarray) -> None:
+        """Call with the frame of the sighting that was just added."""
+        if not self.resting:
+            standing = len(self.recent) > 5 and math.hypot(*self.velocity) < STANDING * self.height
+            self._spot = Spot(image, self.last.box) if standing else None
+
     def expect(self, time: float) -> np.ndarray:
         """The box at `time`. It keeps its usual height when the legs are hidden for a moment."""
         box = (self.last.box.reshape(2, 2) + self.velocity * (time - self.last.time)).ravel()
@@ -63,23 +79,6 @@ class Trail:
         left, _, right, _ = self.last.box
         slack, speed = 0.03 * self.height, self.velocity[0] / self.height
         return bool((left < slack and speed < -0.1) or (right > width - slack and speed > 0.1))
-
-
-def rejoin_cost(lost: Trail, found: Trail) -> float:
-    """How unlike one person a lost trail and a new one are; above 1, too unlike. `found` runs backwards in time."""
-    gap = found.last.time - lost.last.time
-    if not 0 < gap <= MAX_HIDDEN:
-        return math.inf
-    height = (lost.height + found.height) / 2
-    velocity = (lost.velocity + found.velocity) / 2 if len(found.recent) > 2 else lost.velocity
-    miss = centres(found.last.box - lost.last.box) - velocity * gap
-    faults = (
-        math.hypot(*miss) / height / (0.3 + 0.2 * gap),
-        math.hypot(*(lost.velocity - found.velocity)) / height / (1.0 if len(found.recent) > 2 else 2.0),
-        abs(math.log(lost.height / found.height)) / 0.35,
-        float(difference(lost.colours, found.colours)) / 0.2,
-    )
-    return math.hypot(*faults) / 1.1
 
 
 def _height(box: np.ndarray) -> float:

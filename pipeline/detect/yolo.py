@@ -29,10 +29,10 @@ class YoloDetector:
         self.name, self.batched = name, device.batched
         self.weights = self.pose_weights = sha256(path)
         key = self.weights[:16]
-        self._frames = runtime.image_network(f"yolo-frames-{key}", partial(_load, path, 0), device, batch=4, scout=True)
+        network = partial(runtime.image_network, device=device, robust=True)
+        self._frames = network(f"yolo-frames-{key}", partial(_load, path, 0), batch=4)
         # A person fills the crop, so the head for the smallest things, a quarter of the work, is left out.
-        crops = partial(_load, path, 1)
-        self._crops = runtime.image_network(f"yolo-people-{key}", crops, device, batch=256, size=CROP_SIZE)
+        self._crops = network(f"yolo-people-{key}", partial(_load, path, 1), batch=256, size=CROP_SIZE)
 
     def scan(self, image: np.ndarray, side: int) -> People:
         step = max(image.shape[:2]) / side

@@ -1,0 +1,62 @@
+"""Gives the people that the tracker follows their joints, and runs the estimator only where it adds something."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from gaitmodels.data.clean import Cleaning
+from gaitmodels.skeleton import ANKLES, KNEES
+from pipeline.detect import Detector
+from pipeline.people import People, pose_distance, sizes
+from pipeline.pose import PoseEstimator
+from pipeline.rows import ROW
+from pipeline.track import Scene
+
+#: Shares of what cleaning asks for. Below them, no estimator's joints would pass.
+TOO_SMALL, TOO_HIDDEN = 0.75, 0.25
+
+
+class Poser:
+    """For one video's scenes, in order. Whoever `cleaning` would drop keeps the detector's joints."""
+
+    def __init__(self, estimator: PoseEstimator, detector: Detector, cleaning: Cleaning | None = None) -> None:
+        self._estimator = None if estimator.weights == detector.pose_weights else estimator
+        self._cleaning = cleaning
+        self._boxes: dict[int, np.ndarray] = {}  # in the last scene, by track id
+        self._joints: dict[int, np.ndarray] = {}
+
+    def __call__(self, scenes: Sequence[Scene]) -> np.ndarray:
+        """A `ROW` for each person in each scene."""
+        crowds = [scene.crowd() for scene in scenes]
+        resting = [self._resting(scene) for scene in scenes]
+        wanted = [~rests & self._worth_it(*pair) for rests, *pair in zip(resting, crowds, scenes, strict=True)]
+        views = [(s.frame.image, c.boxes[own]) for s, c, own in zip(scenes, crowds, wanted, strict=True) if own.any()]
+        poses = iter(self._estimator(*zip(*views, strict=True)) if views and self._estimator else ())
+        rows = []
+        for scene, crowd, rests, own in zip(scenes, crowds, resting, wanted, strict=True):
+            before, self._joints, places = self._joints, {}, crowd.joints()
+            for row, (trail, seen) in enumerate(scene.people.items()):
+                joints = before.get(trail) if rests[row] else next(poses) if own[row] else seen.keypoints
+                # Given the box of someone half hidden, an estimator may draw the person in front.
+                if joints is None or (own[row] and pose_distance(joints[None, :, :2], places).argmin() != row):
+                    continue
+                self._joints[trail] = joints
+                rows.append((trail, scene.frame.index, scene.frame.time, joints, (*seen.box, seen.score), seen.colours))
+        return np.array(rows, ROW)
+
+    def _resting(self, scene: Scene) -> np.ndarray:
+        """Who has the very box of the last scene: the tracker saw no change there."""
+        before, self._boxes = self._boxes, {trail: seen.box for trail, seen in scene.people.items()}
+        return np.array([trail in before and (box == before[trail]).all() for trail, box in self._boxes.items()], bool)
+
+    def _worth_it(self, crowd: People, scene: Scene) -> np.ndarray:
+        if not (self._estimator and self._cleaning):
+            return np.full(len(crowd), self._estimator is not None)
+        legs = crowd.keypoints[:, [KNEES, ANKLES], 2].max(-1).min(-1)
+        sides = (crowd.boxes[:, 0] < 0.5) | (crowd.boxes[:, 2] > scene.frame.image.shape[1] - 0.5)
+        useless = (
+            (sizes(crowd.boxes)[:, 1] < TOO_SMALL * self._cleaning.min_height)
+            | (legs < TOO_HIDDEN * self._cleaning.min_confidence)
+            | (sides & self._cleaning.drop_edges)
+        )
+        return ~(useless & crowd.keypoints[..., 2].any(1))  # some detectors have no joints to keep
