@@ -1,11 +1,22 @@
 """Options that several commands share."""
 
 from pathlib import Path
+from typing import Any
 
 import click
 
+from pipeline.addresses import is_address, public
+
+
+class _Input(click.Path):
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if is_address(str(value)) and "/" in str(value):  # an error about a missing file would show its password
+            self.fail(f"{public(str(value))} is not a file. Only `gaitpipe identify` reads streams.", param, ctx)
+        return super().convert(value, param, ctx)
+
+
 #: Whether it exists is checked when its turn comes, so that one bad input does not stop the others.
-INPUT = click.Path(path_type=Path, readable=False)
+INPUT = _Input(path_type=Path, readable=False)
 FOLDER = click.Path(file_okay=False, path_type=Path)
 
 POSES = (

@@ -13,6 +13,7 @@ import click
 if TYPE_CHECKING:
     from pipeline.gallery import Person
     from pipeline.identify import Identification
+    from pipeline.live import Sighted
 
 T = TypeVar("T")
 
@@ -72,6 +73,11 @@ def answers_table(answers: Sequence["Identification"]) -> str:
             )
         )
     return table(rows)
+
+
+def sighting(answer: "Sighted") -> str:
+    who = f"{answer.identity} {answer.candidates[0].score:.2f}" if answer.identity else f"unknown ({answer.reason})"
+    return f"{answer.time}  {answer.video}  track {answer.track}: {who}"
 
 
 def _width(text: str) -> int:
