@@ -22,4 +22,4 @@ def public(address: str) -> str:
     # An @ after the host is either in the password or in the query. Then neither side of it is safe to show.
     if re.search(r"[?=].*@", rest) and not re.fullmatch(r"[^/@]*@[^@]*", rest):
         return f"{scheme}..."
-    return scheme + re.sub(r"[?#;].*|(?<=/)[^/]*=.*", "", rest.rpartition("@")[2], flags=re.DOTALL)
+    return scheme + re.sub(r"[?#;].*|(?<=/)[^/?]*=.*", "", rest.rpartition("@")[2], flags=re.DOTALL)

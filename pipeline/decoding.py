@@ -3,6 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 
@@ -118,6 +119,8 @@ class Decoder:
                     yield frame
         except av.FFmpegError:
             self.broken = True
+            with suppress(av.FFmpegError):
+                yield from self.stream.decode(None)  # those that the decoder still holds
 
     def cut_short(self) -> bool:
         """Most demuxers end quietly at a cut, and frame counts in headers lie, so each container has its own sign."""

@@ -19,14 +19,15 @@ from pipeline import runtime
 from pipeline.decoding import LostMark
 from pipeline.detect import load_detector
 from pipeline.device import Device, choose_device
-from pipeline.keyframes import FINE_EVERY, scan_key_frames
+from pipeline.keyframes import scan_key_frames
 from pipeline.pose import DEFAULT_POSE, load_estimator
 from pipeline.pose.choice import Choice
+from pipeline.pose.yolo import YoloPose
 from pipeline.posing import Poser
 from pipeline.progress import Progress, Seam
 from pipeline.rows import Rows
 from pipeline.threads import ahead
-from pipeline.track import TooCrowded, Tracker
+from pipeline.track import LOOK_BACK, TooCrowded, Tracker
 from pipeline.video import Frame, Video
 
 T = TypeVar("T")
@@ -63,7 +64,8 @@ class Extractor:
         self.fps, self.max_fps, self.precision = fps, max_fps, precision
         self.device = choose_device(device, precision)
         self.estimator = load_estimator(pose, self.device)
-        self.detector = load_detector(detector, self.device)
+        # A box that is off by a rounding error can move another network's joints five times as far.
+        self.detector = load_detector(detector, self.device, exact=not isinstance(self.estimator, YoloPose))
 
     @property
     def settings(self) -> dict[str, Any]:
@@ -115,7 +117,7 @@ class Extractor:
         frames: Iterable[Frame],
         cleaning: Cleaning | None = None,
         *,
-        memory: float = FINE_EVERY,
+        memory: float = LOOK_BACK,
         depth: int = BATCH,
     ) -> Generator[tuple[Frame, np.ndarray], None, None]:
         """For each few frames: the last of them, and a `ROW` for each person in each. Close it to stop early.

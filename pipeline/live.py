@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from gaitmodels.data.clean import clean
+from gaitmodels.evaluation.matching import MARGIN
 from gaitmodels.formats.native import Skeletons
 from pipeline.gallery import DEFAULT_PATH
 from pipeline.identify import Identification, Identifier, in_view_together
@@ -52,7 +53,7 @@ class _Case:
     looks: int = 0
     due: float = 0.0  # until then it cannot have enough walking for its next look
     answer: Identification | None = None
-    taken: dict[str, int] = field(default_factory=dict)  # the names of tracks that were in view with it
+    rivals: dict[int, Identification] = field(default_factory=dict)  # the answers of tracks that were in view with it
 
     @property
     def end(self) -> float:
@@ -93,7 +94,7 @@ class Inquiry:
         for trail, case in list(self._cases.items()):
             if now - case.end > MAX_HIDDEN:
                 yield from self._look(case, last=True)
-                self._note_names()
+                self._note_rivals()
                 del self._cases[trail]
             elif not case.answer:
                 yield from self._consider(case)
@@ -108,6 +109,7 @@ class Inquiry:
         walk = clean(as_track(case.rows, self._size, case.id), self._size, cleaning)
         if full and not walk.stretches:  # they may still walk
             case.rows = case.rows[case.rows["times"] > case.end - TAIL]
+            case.rivals = {track: own for track, own in case.rivals.items() if own.end > case.end - WINDOW}
         elif full or walk.seconds >= LOOKS[case.looks]:
             yield from self._look(case, last=full or case.looks == len(LOOKS) - 1)
         else:
@@ -116,27 +118,28 @@ class Inquiry:
     def _look(self, case: _Case, *, last: bool) -> Iterator[Identification]:
         if case.answer or len(case.rows) < MIN_FRAMES:
             return
-        self._note_names()
+        self._note_rivals()
         others = [own for own in self._cases.values() if own is not case and not own.answer and _together(own, case)]
         skeletons = self._skeletons([case, *(own for own in others if len(own.rows) >= MIN_FRAMES)])
         share = 1 - case.looks * EARLY_SHARE if last else EARLY_SHARE
         answer = replace(self._identifier.judge(skeletons, self.name, share)[0], start=round(case.start, 3))
-        if answer.identity and answer.identity in case.taken:
-            answer = replace(
-                answer, identity=None, reason=in_view_together(case.taken[answer.identity], answer.identity)
-            )
+        for rival in case.rivals.values():
+            if answer.identity == (best := rival.candidates[0]).name and (
+                rival.identity or answer.candidates[0].score < best.score + MARGIN
+            ):
+                answer = replace(answer, identity=None, reason=in_view_together(rival.track, best.name))
         case.looks += 1
         if answer.identity or last:
             case.answer = answer
-            self._note_names()
+            self._note_rivals()
             yield answer
 
-    def _note_names(self) -> None:
-        for named in self._cases.values():
-            if named.answer and named.answer.identity:
+    def _note_rivals(self) -> None:
+        for done in self._cases.values():
+            if done.answer and done.answer.candidates:
                 for other in self._cases.values():
-                    if not other.answer and _together(named, other):
-                        other.taken[named.answer.identity] = named.id
+                    if not other.answer and _together(done, other):
+                        other.rivals[done.id] = done.answer
 
     def _skeletons(self, cases: list[_Case]) -> Skeletons:
         tracks = tuple(as_track(case.rows, self._size, case.id) for case in cases)

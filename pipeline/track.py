@@ -15,7 +15,6 @@ import numpy as np
 from gaitmodels.errors import GaitpipeError
 from pipeline import appearance
 from pipeline.detect import Detector
-from pipeline.keyframes import FINE_EVERY
 from pipeline.people import People, centres, iou, pose_distance, sizes
 from pipeline.rejoin import rejoin
 from pipeline.trail import MAX_HIDDEN, Sighting, Trail
@@ -28,6 +27,7 @@ KEEP_SCORE = 0.25
 SAME_POSE = 0.07  # body heights
 MAX_MISSES = 2  # frames; after these only a key frame finds the person again
 MAX_PEOPLE = 300  # in view at once
+LOOK_BACK = 2.0  # seconds, which span two scans at the finest scale
 BUFFER_BYTES = 768 << 20
 LOOKAHEAD = 0.2  # seconds of frames whose crops a batched detector gets at once
 MAX_STRAY = 0.1  # body heights between such a crop and where the person is expected when its turn comes
@@ -51,7 +51,7 @@ class Scene:
 class Tracker:
     """Tracks one video. Someone who is found late is followed back for up to `memory` seconds."""
 
-    def __init__(self, detector: Detector, memory: float = FINE_EVERY) -> None:
+    def __init__(self, detector: Detector, memory: float = LOOK_BACK) -> None:
         self._detector, self._memory = detector, memory
         self._ids = count(1)
         self._trails: list[Trail] = []

@@ -14,6 +14,7 @@ from pipeline import runtime, track, weights
 from pipeline.crop import Crop
 from pipeline.detect import load_detector
 from pipeline.detect.yolo import import_ultralytics
+from pipeline.device import choose_device
 from pipeline.extract import Extractor
 from pipeline.pose import load_estimator
 from pipeline.split import cuts
@@ -53,10 +54,9 @@ def test_a_pose_does_not_depend_on_its_batch_mates(pose, ann_frames, ann_skeleto
     assert estimator(grey(1), [np.float32([[40, 10, 80, 110]])])[..., 2].max() < 0.2
 
 
-@pytest.mark.parametrize(("scout", "pixels"), [(False, 0.05), (True, 3)])
-def test_converted_yolo_agrees_with_ultralytics(ann_frames, scout, pixels):
-    detector = load_detector("yolo")
-    detector._frames._scout = scout
+@pytest.mark.parametrize(("precision", "pixels"), [("f32", 0.05), ("auto", 3)])
+def test_converted_yolo_agrees_with_ultralytics(ann_frames, precision, pixels):
+    detector = load_detector("yolo", choose_device("cpu", precision))
     ours = detector.scan(ann_frames[45], 640)
     [theirs] = import_ultralytics().YOLO(str(weights.YOLO.path)).predict(ann_frames[45][..., ::-1].copy(), device="cpu")
     np.testing.assert_allclose(ours.boxes[0], theirs.boxes.xyxy[0], atol=pixels)

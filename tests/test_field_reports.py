@@ -119,9 +119,7 @@ def test_crossing_walkers_stay_apart(detector, same_clothes):
     write_video(Path("cross.mp4"), filmed)
     # A flicker of a few frames can appear between them. It is far too brief to be judged or enrolled.
     tracks = [track for track in Extractor(detector=detector)("cross.mp4").tracks if track.end - track.start > 0.2]
-    # In the same clothes, BlazePose's detector can slide onto the other for a track's last frames, before it ends it.
-    counted = slice(-4 if same_clothes and detector == "blazepose" else None)
-    people = [set(cast.who(track, filmed)[counted].tolist()) - {-1} for track in tracks]
+    people = [set(cast.who(track, filmed).tolist()) - {-1} for track in tracks]
     assert all(len(own) <= 1 for own in people) and set().union(*people) == {0, 1}
 
 

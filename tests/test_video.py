@@ -12,10 +12,10 @@ from hypothesis import strategies as st
 from PIL import Image
 
 from gaitmodels.errors import GaitpipeError
-from pipeline import video as video_module
+from pipeline import decoding
 from pipeline.inputs import VIDEO_SUFFIXES, find_footage
 from pipeline.threads import ahead
-from pipeline.video import Frame, Video, _Clock, write_video
+from pipeline.video import Frame, Video, write_video
 from tests.cast import encode, grey, names, rows
 
 
@@ -70,13 +70,13 @@ def test_pixels_become_square():
 
 @given(st.lists(st.none() | st.floats(-1e5, 1e5), min_size=1, max_size=30))
 def test_the_clock_only_goes_forward(stamps):
-    clock = _Clock(25)
+    clock = decoding.Clock(25)
     ticks = [clock.tick(stamp) for stamp in stamps]
     assert ticks[0] == 0 and (np.diff(ticks) > 0).all()
 
 
 def test_an_oversized_frame_is_refused(monkeypatch):
-    monkeypatch.setattr(video_module, "MAX_SIDE", 100)
+    monkeypatch.setattr(decoding, "MAX_SIDE", 100)
     with pytest.raises(GaitpipeError, match="160x120; the limit is 100"):
         times(encode("a.mp4", grey(2)))
 
@@ -178,7 +178,7 @@ def test_pictures_that_are_not_one_video_are_refused(monkeypatch):
     }.items():
         with pytest.raises(GaitpipeError, match=message):
             times(folder)
-    monkeypatch.setattr(video_module, "MAX_SIDE", 30)
+    monkeypatch.setattr(decoding, "MAX_SIDE", 30)
     with pytest.raises(GaitpipeError, match="32x24; the limit is 30"):
         times("crops")
 

@@ -2,8 +2,9 @@
 
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Protocol
 
@@ -35,26 +36,30 @@ class Detector(Protocol):
         """For each (image, box), the people seen in a crop around the box."""
 
 
-def load_detector(name: str | Path | None = None, device: Device = CPU) -> Detector:
-    """By name or from a YOLO `.pt` file. The default is YOLO, or BlazePose's detector where YOLO cannot be had."""
+def load_detector(name: str | Path | None = None, device: Device = CPU, *, exact: bool = False) -> Detector:
+    """By name or from a YOLO `.pt` file. The default is YOLO, or BlazePose's detector where YOLO cannot be had.
+
+    If `exact`, it follows people in f32 on any CPU.
+    """
+    yolo = partial(YoloDetector, device=device, exact=exact)
     if name is None:
-        return _default(device)
+        return _default(yolo)
     model, path = catalog.find(str(name)), Path(name)
     if path.is_file() and (path.suffix or not model):
-        return YoloDetector(path.name, path, device)
+        return yolo(path.name, path)
     if model and model.family == "yolo":
-        return YoloDetector(model.name, model.files[0].fetch(), device)
+        return yolo(model.name, model.files[0].fetch())
     if model and model.family == "blazepose":
         return BlazePoseDetector()
     raise CallError(f"The detector {name} is neither a file nor one of: yolo, blazepose, or a YOLO such as yolo11s.")
 
 
-def _default(device: Device) -> Detector:
+def _default(yolo: Callable[[str, Path], Detector]) -> Detector:
     [file] = catalog.MODELS["yolo"].files
     failed = weights.cache_folder() / f"{file.name}.unreachable"
     if file.path.exists() or not failed.exists() or time.time() - failed.stat().st_mtime > RETRY_AFTER:
         try:
-            return YoloDetector("yolo", file.fetch(), device)
+            return yolo("yolo", file.fetch())
         except weights.DownloadError:
             with suppress(OSError):
                 failed.parent.mkdir(parents=True, exist_ok=True)

@@ -25,14 +25,16 @@ PADDING = 114  # the grey that YOLO was trained with
 
 
 class YoloDetector:
-    def __init__(self, name: str, path: Path, device: Device = CPU) -> None:
+    def __init__(self, name: str, path: Path, device: Device = CPU, *, exact: bool = False) -> None:
         self.name, self.batched = name, device.batched
         self.weights = self.pose_weights = sha256(path)
         key = self.weights[:16]
-        network = partial(runtime.image_network, device=device, robust=True)
-        self._frames = network(f"yolo-frames-{key}", partial(_load, path, 0), batch=4)
+        network = partial(runtime.image_network, device=device)
+        self._frames = network(f"yolo-frames-{key}", partial(_load, path, 0), batch=4, robust=True)
         # A person fills the crop, so the head for the smallest things, a quarter of the work, is left out.
-        self._crops = network(f"yolo-people-{key}", partial(_load, path, 1), batch=256, size=CROP_SIZE)
+        self._crops = network(
+            f"yolo-people-{key}", partial(_load, path, 1), batch=256, size=CROP_SIZE, robust=not exact
+        )
 
     def scan(self, image: np.ndarray, side: int) -> People:
         step = max(image.shape[:2]) / side
