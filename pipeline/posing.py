@@ -41,7 +41,8 @@ class Poser:
                 if joints is None or (own[row] and pose_distance(joints[None, :, :2], places).argmin() != row):
                     continue
                 self._joints[trail] = joints
-                rows.append((trail, scene.frame.index, scene.frame.time, joints, (*seen.box, seen.score), seen.colours))
+                box = (*seen.box, seen.score)
+                rows.append((trail, scene.frame.index, seen.time, joints, box, seen.colours, seen.crowded))
         return np.array(rows, ROW)
 
     def _resting(self, scene: Scene) -> np.ndarray:

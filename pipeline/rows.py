@@ -10,6 +10,7 @@ from pipeline.appearance import outfits
 from pipeline.rejoin import chains
 from pipeline.split import cuts
 
+DOUBTFUL = 0.09  # seconds at either end of a track
 MIN_FRAMES = 3  # anything briefer is a false alarm
 STEADY = 0.12  # seconds: the deviation of the window over which a box is steadied
 
@@ -22,6 +23,7 @@ ROW = np.dtype(
         ("keypoints", "<f4", (17, 3)),
         ("boxes", "<f4", 5),
         ("colours", "<f2", (3, 3)),
+        ("crowded", "?"),
     ]
 )
 
@@ -44,10 +46,10 @@ class Rows:
         people, unused = chains(parts), dict(enumerate(parts))
         del parts  # so that each trail is freed once its tracks are made
         tracks, clothes = [], []
-        for number, chain in enumerate(people, 1):
-            rows = np.concatenate([unused.pop(part) for part in chain])
-            tracks.append(as_track(rows, size, number))
-            clothes.append(np.median(rows["colours"], 0))
+        for chain in people:
+            if len(rows := _trimmed(np.concatenate([unused.pop(part) for part in chain]))) >= MIN_FRAMES:
+                tracks.append(as_track(rows, size, len(tracks) + 1))
+                clothes.append(np.median(rows["colours"], 0))
         return tuple(replace(own, outfit=outfit) for own, outfit in zip(tracks, outfits(clothes), strict=True))
 
 
@@ -56,6 +58,13 @@ def pieces(rows: np.ndarray, size: tuple[int, int]) -> list[np.ndarray]:
     rows["boxes"][:, :4] = rows["boxes"][:, :4].clip(0, size * 2)
     places = cuts(rows["times"], rows["boxes"][:, :4], rows["colours"])
     return [piece for piece in np.split(rows, places) if len(piece) >= MIN_FRAMES]
+
+
+def _trimmed(rows: np.ndarray) -> np.ndarray:
+    """A track that begins or ends against another person may have been on them, too briefly for a cut."""
+    times = rows["times"]
+    sure = np.flatnonzero(~rows["crowded"] | (np.minimum(times - times[0], times[-1] - times) > DOUBTFUL))
+    return rows[sure[0] : sure[-1] + 1] if len(sure) else rows[:0]
 
 
 def as_track(rows: np.ndarray, size: tuple[int, int], number: int) -> Track:

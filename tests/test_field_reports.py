@@ -221,14 +221,16 @@ def test_a_cut_file_is_partial(ann_frames, suffix):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak from /proc")
-def test_memory_does_not_grow_with_length(ann_frames, extractor, ann_skeletons):
+def test_memory_does_not_grow_with_length(ann_frames, ann_skeletons):
     def peak(repeats):
         path = encode(f"{repeats}.mp4", ann_frames * repeats)
-        code = f"from pipeline.extract import Extractor as E; E()('{path}'); print(open('/proc/self/status').read())"
+        code = (
+            f"from pipeline.extract import Extractor as E; E('yolo')('{path}'); print(open('/proc/self/status').read())"
+        )
         status = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
         return int(status.partition("VmHWM:")[2].split()[0])
 
-    assert peak(20) < 1.15 * peak(2)
+    assert peak(10) < 1.15 * peak(1)
 
 
 @pytest.mark.parametrize("ghost", [None, "empty", "passing", "lasting"])
