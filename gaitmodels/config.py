@@ -1,9 +1,11 @@
 """Reads settings into dataclasses. An unknown key or a value of the wrong type is an error."""
 
 import difflib
+import re
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import is_dataclass
+from decimal import Decimal
 from inspect import signature
 from typing import Any, Literal, TypeVar, get_args, get_origin, get_type_hints
 
@@ -30,8 +32,9 @@ def parse(make: Callable[..., T], values: object, where: str, *given: object) ->
 def check_keys(values: Mapping[Any, Any], known: Sequence[str], where: str) -> None:
     for key in values:
         if key not in known:
-            [nearest] = difflib.get_close_matches(str(key), known, 1, 0)
-            raise CallError(f"{where} has the unknown key {key!r}. Did you mean {nearest!r}?")
+            nearest = difflib.get_close_matches(str(key), known, 1, 0)
+            advice = f"Did you mean {nearest[0]!r}?" if nearest else "It takes none."
+            raise CallError(f"{where} has the unknown key {key!r}. {advice}")
 
 
 def _convert(kind: Any, value: Any, where: str) -> Any:
@@ -50,8 +53,10 @@ def _convert(kind: Any, value: Any, where: str) -> Any:
     if kind is dict and type(value) is dict and inner[1] is not Any:
         return {str(key): _convert(inner[1], item, f"{where}: {key}") for key, item in value.items()}
     if kind is float and type(value) in (int, str):  # YAML 1.1 reads 1e-3 as text
-        with suppress(ValueError):
+        with suppress(ValueError, OverflowError):
             value = float(value)
+    if kind is int and type(value) is str and re.fullmatch(r"[0-9]{1,19}(e[0-9])?", value):
+        value = int(Decimal(value))  # but no 10.000, whose point may mark thousands
     if type(value) is not kind:
         raise CallError(f"{where} must be {_KINDS.get(kind, kind.__name__)}, not {value!r}.")
     if kind in (int, float) and not 0 <= value < float("inf"):

@@ -88,6 +88,11 @@ class Track:
         return min(self.end, other.end) - max(self.start, other.start)
 
 
+def sound(keypoints: np.ndarray) -> np.ndarray:
+    """(..., 3) with every joint that is not a number marked as missing."""
+    return np.where(np.isfinite(keypoints).all(-1, keepdims=True), keypoints, 0)
+
+
 def body_height(joints: np.ndarray) -> np.ndarray:
     """(..., 17, 2) -> (...) standing height, from the trunk and legs, which a stride does not shorten."""
     chain = joints[..., [SHOULDERS, HIPS, KNEES, ANKLES], :]  # (..., link, side, xy)

@@ -22,19 +22,21 @@ def assemble(poses: Poses, times: np.ndarray, size: tuple[int, int] | None) -> t
     if size:
         _check_fit(keypoints[seen[rows]], size)
         boxes[:, :4] = boxes[:, :4].clip(0, size * 2)
-    outfits = np.zeros(len(rows), int)
+    outfits = None
     if tracked and poses.ids is not None:
         ids = poses.ids[rows]
         order = np.argsort(ids, kind="stable")
         numbers, starts = np.unique(ids[order], return_index=True)
         members = dict(zip(numbers.tolist(), np.split(order, starts)[1:], strict=True))
-        outfits = outfits if poses.outfits is None else poses.outfits[rows]
+        outfits = None if poses.outfits is None else poses.outfits[rows]
     else:
         pieces = link(times, People(boxes[:, :4], boxes[:, 4], keypoints), size and size[0])
         members = dict(enumerate([piece for piece in pieces if len(piece) >= MIN_FRAMES] or pieces, 1))
+    # Clothes that nobody saw count as unlike, or two people who pass in turn would be taken for one on little proof.
+    worn = range(len(members)) if outfits is None else [int(outfits[own[0]]) for own in members.values()]
     tracks = tuple(
-        Track(number, frames[own], times[own], keypoints[own], boxes[own], int(outfits[own[0]]))
-        for number, own in members.items()
+        Track(number, frames[own], times[own], keypoints[own], boxes[own], outfit)
+        for (number, own), outfit in zip(members.items(), worn, strict=True)
     )
     return tracks, len(rows) - sum(map(len, members.values()))
 

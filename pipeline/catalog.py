@@ -11,15 +11,18 @@ from pipeline.weights import Hub, ModelFile, Url
 @dataclass(frozen=True)
 class Model:
     name: str
-    family: str  # the code that runs it
-    files: tuple[ModelFile, ...]
+    family: str  # its module in `pipeline.pose`, whose `load(choice, device)` makes the estimator
+    files: tuple[ModelFile, ...] = ()
     megabytes: float | None = None  # roughly
     ap: float | None = None  # of keypoints on COCO val2017
     options: dict[str, Any] = field(default_factory=dict)  # what the family cannot tell from the files
+    flips: bool = False  # whether it has a flip test
+    maker: str = ""  # as `module:name`, where that is not `family:load`
 
 
 def _yolo(stem: str, megabytes: float | None = None, ap: float | None = None) -> Model:
-    return Model(stem, "yolo", (ModelFile(f"{stem}.pt", "", "AGPL-3.0", weights.ultralytics(stem)),), megabytes, ap)
+    file = weights.YOLO if stem == "yolo" else ModelFile(f"{stem}.pt", "", "AGPL-3.0", weights.ultralytics(stem))
+    return Model(stem, "yolo", (file,), megabytes, ap, maker="yolo:YoloPose")
 
 
 def _vitpose(name: str, repository: str, megabytes: float, ap: float) -> Model:
@@ -27,7 +30,7 @@ def _vitpose(name: str, repository: str, megabytes: float, ap: float) -> Model:
         ModelFile(f"{repository}/{file}", "", "Apache-2.0", Hub(f"usyd-community/{repository}", file))
         for file in ("config.json", "preprocessor_config.json", "model.safetensors")
     )
-    return Model(name, "vitpose", tuple(files), megabytes, ap)
+    return Model(name, "vitpose", tuple(files), megabytes, ap, flips=True)
 
 
 def _hrnet(name: str, width: int, height: int, decoding: str, release: str, ap: float) -> Model:
@@ -36,7 +39,12 @@ def _hrnet(name: str, width: int, height: int, decoding: str, release: str, ap: 
     folder = "https://download.openmmlab.com/mmpose/v1/body_2d_keypoint/topdown_heatmap/coco"
     options = {"width": width, "size": (height * 3 // 4, height), "decoding": decoding}
     file = openmmlab(f"{folder}/{config}-{release}.pth")
-    return Model(name, "hrnet", (file,), 115 if width == 32 else 255, ap, options)
+    return Model(name, "hrnet", (file,), 115 if width == 32 else 255, ap, options, flips=True)
+
+
+def mmpose(zoo: str | None = None) -> Model:
+    """One of mmpose's model zoo, or else the user's own config."""
+    return Model(f"mmpose-{zoo}" if zoo else "mmpose", "mmpose", options={"zoo": zoo}, maker="openmmlab:MMPose")
 
 
 def openmmlab(address: str) -> ModelFile:
@@ -48,7 +56,7 @@ def openmmlab(address: str) -> ModelFile:
 
 _MODELS = (
     Model("blazepose", "blazepose", (weights.BLAZEPOSE_LANDMARKS, weights.BLAZEPOSE_DETECTOR), 9),
-    Model("yolo", "yolo", (weights.YOLO,), 6, 50.0),
+    _yolo("yolo", 6, 50.0),
     _yolo("yolo11s-pose", 20, 58.9),
     _yolo("yolo11m-pose", 42, 64.9),
     _yolo("yolo11l-pose", 52, 66.1),
@@ -72,7 +80,7 @@ _MODELS = (
     _hrnet("hrnet-w48-384", 48, 384, "plain", "c161b7de_20220915", 76.7),
     _hrnet("hrnet-w48-384-dark", 48, 384, "dark", "39c3c381_20220916", 77.2),
     _hrnet("hrnet-w48-384-udp", 48, 384, "udp", "70d7ab01_20220913", 77.3),
-    Model("openpose", "openpose", (weights.OPENPOSE,), 209),
+    Model("openpose", "openpose", (weights.OPENPOSE,), 209, maker="openpose:OpenPose"),
 )
 MODELS = {model.name: model for model in _MODELS}
 

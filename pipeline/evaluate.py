@@ -1,10 +1,8 @@
 """Scores an encoder on a data set, or on any folder of people."""
 
-import logging
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -16,7 +14,7 @@ from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.evaluation import proportions
 from gaitmodels.evaluation.matching import pool
 from gaitmodels.evaluation.results import Evaluation
-from gaitmodels.evaluation.scoring import NOT_CHOSEN, Embedded, score
+from gaitmodels.evaluation.scoring import Embedded, score
 from gaitmodels.formats import native
 from gaitmodels.skeleton import JOINTS
 from pipeline import copies, datasets, leaks, packing, reading
@@ -24,10 +22,9 @@ from pipeline.datasets import Listing
 from pipeline.device import choose_device
 from pipeline.walker import NoClearWalker
 
-log = logging.getLogger(__name__)
-
 CLIPS = 512  # embedded at once
 MAX_WALKS = 1_000_000
+NOT_CHOSEN = "not among the chosen walks"
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,7 +32,7 @@ class _Read:
     """A skeleton file's own walker."""
 
     pose: str | None = None  # None where the file could not be read
-    marks: tuple[int, ...] = ()  # fingerprints of its video and its tracks
+    marks: leaks.Marks = ()
     walks: tuple[Walk, ...] = ()
     proportions: np.ndarray | None = None
     reason: str | None = None  # why there are no walks
@@ -55,31 +52,14 @@ def evaluate(
     unchecked: bool = False,
     workers: int = 1,
 ) -> Evaluation:
-    """The options are those of `gaitpipe evaluate`. Only these `people` are tested, on these `walks` by name."""
-    options: dict[str, Any] = {"pose": pose, "detector": detector, "device": device, "workers": workers}
-    options |= {"protocol": protocol, "people": people, "walks": walks, "unseen": unseen, "unchecked": unchecked}
-    return score(embed_walks(data, run, **options))
+    """The options are those of `gaitpipe evaluate`. Only these `people` are tested, on these `walks` by name.
 
-
-def embed_walks(
-    data: Path | str | None = None,
-    run: Path | str = SHIPPED,
-    *,
-    protocol: str | None = None,
-    people: Collection[str] | None = None,
-    walks: Collection[str] | None = None,
-    pose: str | None = None,
-    detector: str | None = None,
-    device: str | None = None,
-    unseen: bool = False,
-    unchecked: bool = False,
-    workers: int = 1,
-) -> Embedded:
-    """The slow half of `evaluate`; `scoring.score` is the other. It refuses a run that trained on a test person."""
+    It refuses a run that trained on a test person.
+    """
     bundle, where = Bundle.load(run), choose_device(device)
     history = leaks.History.of(run, unchecked=unchecked)
     data = packing.default_folder("evaluate") if data is None else Path(data)
-    found = datasets.listing(
+    listed = datasets.listing(
         data,
         protocol,
         "test",
@@ -89,7 +69,7 @@ def embed_walks(
         device=device,
         workers=workers,
     )
-    found = found if people is None else found.only(people=people)
+    found = listed if people is None else listed.only(people=people)
     if len(found.files) > MAX_WALKS:
         raise CallError(f"{data} has {len(found.files):,} test walks, and the limit is {MAX_WALKS:,}. Split it.")
     notes = history.notes(found.labels)
@@ -98,24 +78,21 @@ def embed_walks(
             raise history.refusal(met, found.protocol)
         found = found.without(met)
 
-    embedded, marks = _embed(found, bundle, where.name, workers)
-    if walks is not None:  # before the search for copies, which a stale file would otherwise join
-        wanted = set(walks)
-        for row in (row for row, walk in enumerate(found.labels) if walk.name not in wanted):
-            embedded.left_out.setdefault(row, NOT_CHOSEN)
-            marks[row] = ()
-    if copied := history.copied(found.labels, marks):
+    wanted = {walk.name for walk in found.labels} if walks is None else set(walks)
+    chosen = [row for row, walk in enumerate(found.labels) if walk.name in wanted]
+    embedded, marks = _embed(found, chosen, bundle, where.name, workers)
+    if copied := history.copied(found.labels, marks) | history.copied_among(listed, found, wanted, workers):
         if not unseen:
             raise history.refusal(copied, found.protocol, copies=True)
-        reason = "the run trained on this person"
-        embedded.left_out.update({row: reason for row, walk in enumerate(found.labels) if walk.subject in copied})
+        known = (row for row, walk in enumerate(found.labels) if (walk.subject or walk.split) in copied)
+        embedded.left_out.update(dict.fromkeys(known, "the run trained on this person"))
     if met or copied:
         notes.append(f"People who are left out because the run trained on them: {len(met | copied):,}.")
     embedded.left_out.update(copies.find(found, embedded, marks))
     if found.strays:
         what = f"are not {TITLES[found.protocol.dataset]}'s" if found.protocol.dataset else "are in nobody's subfolder"
         notes.append(f"Files that {what} are passed over: {found.strays:,}.")
-    return replace(embedded, data=str(data), simulated=found.simulated, notes=notes)
+    return score(replace(embedded, data=str(data), simulated=found.simulated, notes=notes))
 
 
 def unusable(found: Listing, cleaning: Cleaning, shortest: int = 0, workers: int = 1) -> dict[str, str]:
@@ -124,22 +101,25 @@ def unusable(found: Listing, cleaning: Cleaning, shortest: int = 0, workers: int
     return {walk.name: read.reason for walk, read in zip(found.labels, reads, strict=True) if read.reason}
 
 
-def _embed(found: Listing, bundle: Bundle, device: str, workers: int) -> tuple[Embedded, list[tuple[int, ...]]]:
-    """Only a few files' joints are in memory at a time."""
+def _embed(
+    found: Listing, chosen: Sequence[int], bundle: Bundle, device: str, workers: int
+) -> tuple[Embedded, list[leaks.Marks]]:
+    """The `chosen` rows, with a few files in memory at a time. The others stay, so that no walk's role changes."""
     spec = replace(bundle.spec, cutting=found.protocol.cutting or bundle.spec.cutting)
     encoder, count = bundle.module().to(device), len(found.files)
     width = encoder.run(np.ones((1, spec.frames, len(JOINTS), 3), np.float32)).shape[1]
     embeddings = np.zeros((count, width), np.float32)
     measures, seconds = np.zeros((count, proportions.SIZE), np.float32), np.zeros(count)
-    left_out, marks, faults = {}, [], dict(found.faults)
+    left_out, faults = dict.fromkeys(sorted(set(range(count)).difference(chosen)), NOT_CHOSEN), dict(found.faults)
+    marks: list[leaks.Marks] = [()] * count
     poses: dict[str, Path] = {}  # each estimator's first file
 
     def batches() -> Iterator[list[tuple[int, np.ndarray]]]:
         batch, size = [], 0
-        settings = spec.cleaning, found.protocol.shortest
-        reads = reading.each(_read, found.folder, found.files, *settings, title="Embedding", workers=workers)
-        for row, read in enumerate(reads):
-            marks.append(read.marks)
+        files, settings = [found.files[row] for row in chosen], (spec.cleaning, found.protocol.shortest)
+        reads = reading.each(_read, found.folder, files, *settings, title="Embedding", workers=workers)
+        for row, read in zip(chosen, reads, strict=True):
+            marks[row] = read.marks
             if read.pose is None:
                 faults[found.labels[row].name] = str(read.reason)
             if read.pose and poses.setdefault(read.pose, found.files[row]) and len(poses) > 1:
@@ -177,7 +157,7 @@ def _read(cleaning: Cleaning, shortest: int, folder: Path, file: Path) -> _Read:
         skeletons = native.load(folder / file)
     except GaitpipeError as error:
         return _Read(reason=str(error))
-    read = _Read(skeletons.pose, (*packing.video_marks(skeletons), *map(packing.mark, skeletons.tracks)))
+    read = _Read(skeletons.pose, leaks.marks_of(skeletons))
     if not skeletons.tracks:
         return replace(read, reason="nobody was found")
     try:

@@ -1,10 +1,10 @@
 """Turns other tools' pose files into skeleton files."""
 
 import hashlib
-import os
+import unicodedata
 from collections import deque
 from collections.abc import Callable, Container, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import Future
 from dataclasses import dataclass, replace
 from itertools import starmap
 from pathlib import Path
@@ -15,17 +15,15 @@ from gaitmodels.datasets.labels import Label, label
 from gaitmodels.datasets.layouts import Place
 from gaitmodels.datasets.partition import Partition
 from gaitmodels.errors import CallError, GaitpipeError, describe
-from gaitmodels.formats import foreign, joints, native
+from gaitmodels.formats import foreign, joints
 from gaitmodels.formats.foreign import Fault
 from gaitmodels.formats.native import Skeletons
 from gaitmodels.formats.poses import ASSUMED_FPS, Hints, Poses
 from gaitmodels.skeleton import Track
 from pipeline.assemble import assemble
 from pipeline.extract import MIN_FRAMES
-from pipeline.inputs import SKELETON_SUFFIX, find
-
-#: Files that are written at once. Each waits for the disk to confirm it, which can take longer than all else.
-WRITERS = 8
+from pipeline.inputs import SKELETON_SUFFIX, walk
+from pipeline.saving import WRITERS, Saver
 
 Keep = Callable[[Label], bool]
 
@@ -73,7 +71,8 @@ class Importer:
             raise CallError(f"{size[0]}x{size[1]} is no size of a picture.")
         if order:
             joints.order(order)
-        self._name, self._fps, self._pose, self._retrack = name, fps, pose and pose.strip(), retrack
+        self._name, self._fps, self._retrack = name, fps, retrack
+        self._pose = pose and unicodedata.normalize("NFC", pose.strip())
         self._hints = Hints(order, size, crops)
         self._partition = Partition.load(Path(partition)) if partition else None
 
@@ -93,13 +92,13 @@ class Importer:
         """
         source, out = Path(source), Path(out)
         source.stat()
-        store = _Store(out, force)
+        saver = Saver(out, force)
         started: deque[tuple[Import, Future[bool] | None]] = deque()
-        with store.pool:
+        with saver.pool:
             for found in self._read(source, out, keep, done):
                 if len(started) > 4 * WRITERS:
                     yield _finish(*started.popleft())
-                started.append(self._start(found, store))
+                started.append(self._start(found, saver))
             if not started and not keep:
                 raise GaitpipeError(f"{source} holds no {self._name} sequences. Expected {self._format.layout}.")
             yield from starmap(_finish, started)
@@ -109,26 +108,18 @@ class Importer:
         if not source.is_dir():
             yield source.parent, Path(), [source.name]
             return
-        locate, partition = self._format.locate, self._splits(source)
-
-        def suits(name: str) -> bool:
-            return name.lower().endswith(self._format.suffixes) and not name.startswith(".")
-
-        def wanted(folder: Path, names: list[str]) -> bool:
-            if not locate:
-                return any(map(suits, names))
-            place = self._place(folder)
-            return bool(place and (not keep or keep(label(place.name, partition.labelled(place.labels)))))
-
-        for folder, below in find(source, (), whole=wanted):
-            if locate and not wanted(folder, []) and os.access(folder, os.R_OK):
-                continue
-            try:
-                with os.scandir(folder) as entries:
-                    names = sorted(entry.name for entry in entries if suits(entry.name) and not entry.is_dir())
-            except OSError:
-                names = []  # reading it says why
-            yield folder, Path() if folder == source else below, names
+        partition = self._splits(source)
+        for folder, listed in walk(source):
+            names = [name for name in listed or () if name.lower().endswith(self._format.suffixes)]
+            if listed is None:
+                wanted = True  # reading it says why
+            elif self._format.locate:
+                place = self._place(folder)
+                wanted = bool(place and (not keep or keep(label(place.name, partition.labelled(place.labels)))))
+            else:
+                wanted = bool(names)
+            if wanted:
+                yield folder, folder.relative_to(source), names
 
     def _place(self, folder: Path) -> Place | None:
         """A link may lead into the data set's tree, or out of it."""
@@ -181,6 +172,8 @@ class Importer:
         made = {"pose": self._pose or poses.pose or f"imported-{self._name}", "imported": self._name, "fps": fps}
         source = {"name": poses.name.name, "sha256": _digest(tracks)}
         notes = [note for note in (poses.damage, poses.remark) if note]
+        if poses.ids is not None and not (self._retrack or poses.tracked) and len(set(poses.ids.tolist())) > 1:
+            notes.append("some of its track ids are negative or repeat within a frame, so it was tracked again")
         if strays:
             notes.append(f"left out {strays} of {len(poses.frames)} poses, which last under {MIN_FRAMES} frames")
         if not tracks:
@@ -189,13 +182,13 @@ class Importer:
             notes.append("no pose continues another; are its pictures a video's frames, and numbered so?")
         return Skeletons(tracks, made, size, poses.count, source, poses.labels, poses.damage), notes
 
-    def _start(self, found: tuple[Path, Poses] | Fault, store: "_Store") -> tuple[Import, Future[bool] | None]:
+    def _start(self, found: tuple[Path, Poses] | Fault, saver: Saver) -> tuple[Import, Future[bool] | None]:
         if isinstance(found, Fault):
             return Import(str(found.path), "failed", message=found.message), None
         path, poses = found
         try:
             skeletons, notes = self.convert(poses)
-            output, saving = store.save(skeletons, poses.name, path)
+            output, saving = saver.save(skeletons, poses.name, path)
         except (GaitpipeError, OSError) as error:
             return _failure(path, error), None
         result = Import(
@@ -228,46 +221,6 @@ def _finish(result: Import, saving: Future[bool] | None) -> Import:
 
 def _failure(source: Path | str, error: GaitpipeError | OSError) -> Import:
     return Import(str(source), "failed", message=f"{source} cannot be imported: {describe(error)}")
-
-
-class _Store:
-    """Writes skeleton files below a folder, several at once, and loses none."""
-
-    def __init__(self, out: Path, force: bool) -> None:
-        self._out, self._force = out, force
-        self._claims: dict[str, tuple[str, str]] = {}  # each name's source, and what it holds
-        self.pool = ThreadPoolExecutor(WRITERS)
-
-    def save(self, skeletons: Skeletons, name: Path, source: Path) -> tuple[Path, Future[bool]]:
-        """The file, and in time whether it had to be written."""
-        output = self._out / f"{name}{SKELETON_SUFFIX}"
-        # Some disks tell no case apart. A data set's files can repeat a walk, which does no harm.
-        content = f"{skeletons.source['sha256']} {skeletons.labels}"
-        earlier, claimed = self._claims.setdefault(str(name).casefold(), (str(source), content))
-        if claimed != content:
-            raise GaitpipeError(f"{output} is taken by other poses of {earlier}. Import them with different --out.")
-        return output, self.pool.submit(self._write, skeletons, output)
-
-    def _write(self, skeletons: Skeletons, output: Path) -> bool:
-        if output.exists():
-            try:
-                old = native.load_header(output)
-            except GaitpipeError:  # it may be a source
-                raise GaitpipeError(f"{output} is in the way, and is no skeleton file. Give another --out.") from None
-            if not self._force:
-                if difference := _difference(old, skeletons):
-                    raise GaitpipeError(f"{output} {difference}. Pass --force to replace it, or give another --out.")
-                return False
-        native.save(skeletons, output)
-        return True
-
-
-def _difference(old: Skeletons, new: Skeletons) -> str | None:
-    """The old header is enough, as it holds a hash of the tracks."""
-    changed = [key for key in new.made if old.made.get(key) != new.made[key]] + ["size"] * (old.size != new.size)
-    if changed:
-        return f"was made with other settings ({', '.join(changed)})"
-    return None if vars(old) == vars(new) | {"tracks": ()} else "holds other skeletons"
 
 
 def _digest(tracks: tuple[Track, ...]) -> str:

@@ -8,12 +8,17 @@ from typing import Self
 import numpy as np
 
 from gaitmodels.datasets.labels import PROBE, Label
-from gaitmodels.errors import CallError
+from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.evaluation.protocols import Protocol
+from gaitmodels.formats import native
+from gaitmodels.formats.native import Skeletons
 from gaitmodels.training.folder import exposure_of, run_of
 from gaitmodels.training.split import Exposure
-from pipeline import datasets
+from pipeline import datasets, packing, reading
 from pipeline.wording import some
+
+#: The fingerprints of a file's video and tracks.
+Marks = tuple[int, ...]
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,11 +51,29 @@ class History:
                 met.add(walk.subject or walk.split)
         return met
 
-    def copied(self, walks: Sequence[Label], marks: Sequence[tuple[int, ...]]) -> set[str]:
+    def copied(self, walks: Sequence[Label], marks: Sequence[Marks]) -> set[str]:
         """The people with a video or a track that it trained on, under any name."""
         rows = np.repeat(np.arange(len(marks)), [len(own) for own in marks])
         seen = np.isin(np.fromiter((mark for own in marks for mark in own), np.int64), self.exposure.walks)
         return {walks[row].subject or walks[row].split for row in rows[seen]}
+
+    def copied_among(
+        self, listed: datasets.Listing, tested: datasets.Listing, chosen: Collection[str], workers: int
+    ) -> set[str]:
+        """As `copied`, for the `tested` people's walks that are not `chosen`.
+
+        One that is also `listed` under an untested person is misfiled, as when its video was moved, and proves nothing.
+        """
+
+        def read(files: list[Path]) -> list[Marks]:
+            return list(reading.each(_read_marks, listed.folder, files, title="Checking", workers=workers))
+
+        rows = [row for row, walk in enumerate(tested.labels) if walk.name not in chosen and len(self.exposure.walks)]
+        walks, marks = [tested.labels[row] for row in rows], read([tested.files[row] for row in rows])
+        if not self.copied(walks, marks):
+            return set()
+        others = {mark for own in read(sorted(set(listed.files) - set(tested.files))) for mark in own}
+        return self.copied(walks, [own if others.isdisjoint(own) else () for own in marks])
 
     def refusal(self, people: Collection[str], protocol: Protocol, *, copies: bool = False) -> CallError:
         what = "walks of the test people, under other names" if copies else "the test people"
@@ -67,6 +90,17 @@ class History:
         if alike and {walk.subject for walk in walks} & set(self.held_out):
             notes.append("Some test people set the run's threshold for a name, so few strangers are named.")
         return notes
+
+
+def marks_of(skeletons: Skeletons) -> Marks:
+    return (*packing.video_marks(skeletons), *map(packing.mark, skeletons.tracks))
+
+
+def _read_marks(folder: Path, file: Path) -> Marks:
+    try:
+        return marks_of(native.load(folder / file))
+    except GaitpipeError:
+        return ()
 
 
 def check_start(name: str, exposure: Exposure, found: datasets.Listing) -> None:

@@ -26,7 +26,7 @@ def listing() -> list[Entry]:
     for model in catalog.MODELS.values():
         cached = all(file.path.is_file() for file in model.files)
         size = round(sum(file.path.stat().st_size for file in model.files) / 1e6) if cached else model.megabytes
-        entries.append(Entry(model.name, size, model.files[0].licence, model.ap, cached))
+        entries.append(Entry(model.name, size, model.files[0].licence if model.files else "-", model.ap, cached))
     return entries
 
 

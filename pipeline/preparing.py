@@ -17,8 +17,9 @@ from gaitmodels.files import place, write
 from gaitmodels.formats.foreign import FORMATS
 from gaitmodels.formats.opengait import folder_name
 from pipeline.importing import Importer, Keep
-from pipeline.inputs import SIMULATED, SKELETON_SUFFIX, VIDEO_SUFFIXES
+from pipeline.inputs import OUTPUTS, SIMULATED, SKELETON_SUFFIX, VIDEO_SUFFIXES, walk
 from pipeline.pictures import frame_series
+from pipeline.reading import changes
 from pipeline.wording import some
 
 log = logging.getLogger(__name__)
@@ -36,13 +37,11 @@ def glance(data: Path) -> tuple[str, str]:
     if not data.exists():
         raise CallError(f"{data} does not exist. Give --data a data set, or a folder with a subfolder for each person.")
     if data.is_file() and data.suffix.lower() == ".csv":
-        return ("densegait", "densegait") if data.name == densegait.INDEX else ("gaitgraph", "")
+        return ("densegait", "densegait") if data.name.lower() == densegait.INDEX else ("gaitgraph", "")
     found: dict[str, str] = {}
-    for top, folders, names in islice(os.walk(data, followlinks=True), GLANCE):
-        folders[:] = sorted(
-            (name for name in folders if not name.startswith(".")), key=lambda name: (name != "2D_Poses", name)
-        )
-        here, names = Path(top), sorted(name for name in names if not name.startswith("."))
+    outputs = False
+    for here, listed in islice(walk(data), GLANCE):
+        names = listed or []
         for kind in _KINDS:
             if kind == "videos":
                 own = [name for name in names if name.lower().endswith(tuple(VIDEO_SUFFIXES))]
@@ -52,8 +51,13 @@ def glance(data: Path) -> tuple[str, str]:
                 own = [name for name in names if name.lower().endswith(suffixes)]
             if not own or (kind in FORMATS and (locate := FORMATS[kind].locate) and not locate(here.absolute())):
                 continue
+            if kind == "skeletons" and any(here.is_relative_to(data / name) for name in OUTPUTS):
+                outputs = True  # they count last, as they were made from the rest
+                continue
             named = (label((here / name).relative_to(data)).dataset for name in own[:50] if kind == "videos")
             found[kind] = found.get(kind) or (kind if kind in TITLES else next(filter(None, named), ""))
+    if outputs and not found:
+        return "skeletons", ""
     if not found:
         raise CallError(
             f"{data} holds no videos, no skeleton files and no data set that gaitpipe knows. "
@@ -169,4 +173,4 @@ def _state(path: str) -> bytes:
         status = os.stat(path)  # noqa: PTH116
     except OSError:
         return b""
-    return os.fsencode(f"{os.path.basename(path)} {status.st_size} {status.st_ctime_ns}")  # noqa: PTH119
+    return os.fsencode(f"{os.path.basename(path)} {changes(status)}")  # noqa: PTH119

@@ -1,6 +1,7 @@
 """Reads many skeleton files in order: in several processes, or from memory where a study reads them again and again."""
 
 import multiprocessing
+import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
@@ -60,12 +61,17 @@ def each(
         yield from progress(entry for some in rounds for entry in pool.map(one, some, chunksize=size))
 
 
+def changes(status: os.stat_result) -> tuple[int, int, int]:
+    """What differs once a file is written again. A copy may keep its mtime, and on Windows so does ctime."""
+    return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
 def _recall(memory: _Memory, read: "partial[T]", folder: Path, file: Path) -> T:
     try:
         status = (folder / file).stat()
     except OSError:
         return read(file)
-    key = read.func, read.args, file, status.st_ino, status.st_size, status.st_ctime_ns
+    key = read.func, read.args, file, status.st_ino, changes(status)
     if key not in memory:
         if memory.size + status.st_size > MAX_REMEMBERED:
             memory.clear()

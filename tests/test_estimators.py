@@ -134,7 +134,7 @@ def test_every_name_leads_back_to_its_model():
     [
         ("vitpose-larg", "Is it vitpose-large?"),
         ("yolo11s", "finds no joints"),
-        ("openpose+flip", "Only ViTPose and HRNet"),
+        ("openpose+flip", "openpose has no flip test"),
         ("a.pth", "Say which model"),
         ("hrnet:b.pth", "b.pth is not a file"),
         ("blazepose:a.pth", "no weights of your own"),

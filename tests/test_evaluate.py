@@ -14,7 +14,7 @@ from gaitmodels.formats import native
 from gaitmodels.training.trainer import Trainer
 from pipeline import datasets, reading
 from pipeline import evaluate as evaluating
-from pipeline.evaluate import embed_walks, evaluate
+from pipeline.evaluate import evaluate
 from pipeline.train import train
 from pipeline.video import Video
 from tests.cast import encode, gaitpipe, ideal, ideal_track, rows
@@ -83,9 +83,9 @@ def test_a_folder_of_people(people):
 
 
 def test_an_embedding_does_not_depend_on_its_batch(people, monkeypatch):
-    usual = embed_walks(people).embeddings
+    usual = evaluate(people).sample.embeddings
     monkeypatch.setattr(evaluating, "CLIPS", 1)
-    assert embed_walks(people).embeddings == pytest.approx(usual, abs=1e-5)
+    assert evaluate(people).sample.embeddings == pytest.approx(usual, abs=1e-5)
 
 
 def test_a_video_is_never_matched_against_a_copy_of_itself(people):

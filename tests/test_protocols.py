@@ -32,13 +32,12 @@ def unit(vectors):
     return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
 
 
-def scored(protocol, walks, vectors, /, left_out=(), **options):
+def scored(protocol, walks, vectors, /, left_out=()):
     shapes = np.random.default_rng(0).normal(size=(len(walks), proportions.SIZE))
     reasons = dict.fromkeys(left_out, "too brief")
     vectors, seconds = np.array(vectors, np.float32), np.ones(len(walks))
     return score(
-        Embedded(PROTOCOLS[protocol], walks, vectors, shapes, seconds, Calibration((0, 0.3), (0, 0.3)), reasons),
-        **options,
+        Embedded(PROTOCOLS[protocol], walks, vectors, shapes, seconds, Calibration((0, 0.3), (0, 0.3)), reasons)
     )
 
 
@@ -170,11 +169,10 @@ def test_a_folder_by_hand():
     assert result.outcomes.rank.tolist() == [1, 1, 3, 4, 3] and (result.probes, result.unmatched) == (5, 1)
     assert result.figures["rank_1"].chance == approx((3 * 2 / 5 + 2 * 1 / 5) / 5)
     assert values(on_a_circle("conditions", angles).conditions) == approx({"mon": 1 / 3, "tue": 0.5})
-    assert on_a_circle("folder", angles, people=["ann", "cat"]).outcomes.rank.tolist() == [1, 1, 1]
-    fewer = on_a_circle("folder", angles, walks=list(angles)[1:])
-    assert fewer.outcomes.rank.tolist() == [2, 3, 3, 3] and fewer.reasons == {"not among the chosen walks": 1}
+    fewer = on_a_circle("folder", angles, left_out=[0])
+    assert fewer.outcomes.rank.tolist() == [2, 3, 3, 3] and fewer.reasons == {"too brief": 1}
     with pytest.raises(GaitpipeError, match="nothing to score"):
-        on_a_circle("folder", angles, people=["ann"])
+        on_a_circle("folder", angles, left_out=[3, 4, 5])
     again = Evaluation.from_json(result.to_json())
     assert again.summary() == result.summary() and again.outcomes.cells == result.outcomes.cells
     assert json.loads(json.dumps(result.summary(), allow_nan=False))["figures"]["rank_1"]["value"] == 0.4

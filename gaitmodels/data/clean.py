@@ -9,7 +9,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from gaitmodels.data.swaps import repair_swaps
 from gaitmodels.data.walking import walking
-from gaitmodels.skeleton import ANKLES, HIPS, KNEES, MIRROR, SHOULDERS, Track, body_height
+from gaitmodels.skeleton import ANKLES, HIPS, KNEES, MIRROR, SHOULDERS, Track, body_height, sound
 
 EDGE_MARGIN = 0.015  # body heights
 MAX_HOLE = 1.0  # seconds; a longer gap starts a new stretch
@@ -63,7 +63,7 @@ def present(clips: np.ndarray) -> np.ndarray:
 def clean(track: Track, size: tuple[int, int] | None, steps: Cleaning) -> Walk:
     """`size` is the picture's width and height, if known."""
     times = track.times if steps.resample else np.arange(len(track.times)) / steps.fps
-    keypoints = np.where(np.isfinite(track.keypoints).all(-1, keepdims=True), track.keypoints, 0)
+    keypoints = sound(track.keypoints)
     seen = keypoints[..., 2].max(1) > 0
     if not seen.any():
         return Walk((), 0, 0, "no joints were found")
@@ -147,7 +147,8 @@ def _inside(keypoints: np.ndarray, boxes: np.ndarray, heights: np.ndarray, size:
 
 def _steady(heights: np.ndarray, step: float) -> np.ndarray:
     reach = max(round(0.3 / step), 1)
-    usual = np.median(sliding_window_view(np.pad(heights, reach, "edge"), 2 * reach + 1), axis=1)
+    near = sliding_window_view(np.pad(heights, reach, "edge"), 2 * reach + 1)
+    usual = np.median(near[:, :: max(reach // 64, 1)], axis=1)  # at thousands of frames a second, some are enough
     return np.abs(np.log(heights / usual)) < 0.15
 
 

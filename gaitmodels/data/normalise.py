@@ -25,6 +25,16 @@ def lengths(vectors: Tensor) -> Tensor:
     return (vectors.square().sum(-1) + 1e-12).sqrt()
 
 
+def links(joints: Tensor) -> Tensor:
+    """(B, T, 17, 2) -> (B, T, 4, side, 2): shoulders, hips, knees and ankles."""
+    return torch.stack([pair(joints, kind) for kind in (SHOULDERS, HIPS, KNEES, ANKLES)], 2)
+
+
+def stature(chain: Tensor) -> Tensor:
+    """`links` -> (B, T), as `skeleton.body_height` gives in NumPy."""
+    return lengths(chain[:, :, 1:] - chain[:, :, :-1]).sum(2).mean(2) / SHOULDER_TO_ANKLE
+
+
 def mirrored(poses: Tensor, mirror: Tensor) -> Tensor:
     """(B, T, 17, 3) reflected about x = 0, with left and right exchanged. `mirror` holds `MIRROR`."""
     swapped = poses.index_select(2, mirror)
@@ -52,7 +62,7 @@ class Normalise(nn.Module):
     def forward(self, clips: Tensor) -> tuple[Tensor, Tensor]:
         """(B, T, 17, 3) cleaned clips -> (B, T, 17, 3) poses, and (B, T) which frames are present."""
         joints, present = clips[..., :2], clips[..., 2].amax(-1) > 0
-        chain = torch.stack([pair(joints, kind) for kind in (SHOULDERS, HIPS, KNEES, ANKLES)], 2)  # (B, T, 4, 2, 2)
+        chain = links(joints)
         middles = chain.mean(3)
         if self.steps.centre:
             centre = trunk_middle(joints) if self.steps.by in ("body", "path") else middles[:, :, 1]
@@ -70,7 +80,7 @@ class Normalise(nn.Module):
 
     def _size(self, chain: Tensor, present: Tensor) -> Tensor:
         """(B, T, 1 or 2) what x and y are divided by."""
-        height = (lengths(chain[:, :, 1:] - chain[:, :, :-1]).sum(2).mean(2) / SHOULDER_TO_ANKLE).clamp(min=1e-6)
+        height = stature(chain).clamp(min=1e-6)
         if self.steps.by in ("body", "path"):
             return _trend(height.log(), present).exp()[..., None]
         torso = (chain[:, :, 0] - chain[:, :, 1]).mean(2)

@@ -11,7 +11,7 @@ import numpy as np
 from gaitmodels.formats import arrays
 from gaitmodels.formats.joints import likeliest
 from gaitmodels.formats.opengait import folder_name
-from gaitmodels.formats.poses import Hints, Poses, Source, Unclear
+from gaitmodels.formats.poses import MISFITS, Hints, Poses, Source, Unclear
 from gaitmodels.formats.sheets import open_sheet
 from gaitmodels.skeleton import ANKLES, SHOULDERS
 
@@ -27,8 +27,8 @@ def read(source: Source, hints: Hints) -> Iterator[Poses]:
         labels = {"dataset": "densegait", "sequence": name, "split": "train"}
         try:
             poses = arrays.one_person(Path(name), arrays.as_joints(arrays.load(file)), replace(hints, joints=order), ())
-        except (OSError, ValueError, EOFError) as error:
-            cause = error.strerror if isinstance(error, OSError) else error
+        except (*MISFITS, OSError) as error:
+            cause = getattr(error, "strerror", None) or error
             poses = arrays.one_person(Path(name), np.empty((0, 17, 3)), hints, ("coco17",))
             poses = replace(poses, damage=f"{file} cannot be read: {cause}")
         poses.keypoints[..., 1] *= -1 if upwards else 1
@@ -55,7 +55,7 @@ def _convention(files: list[Path], hints: Hints) -> tuple[str, bool]:
     """The joints' order, and whether y points up. Neither is documented, so the skeletons themselves decide."""
     samples = []
     for file in files:
-        with suppress(OSError, ValueError, EOFError):
+        with suppress(*MISFITS, OSError):
             samples.append(arrays.as_joints(arrays.load(file)))
     samples = [own for own in samples if own.shape[1] == 18]
     if not samples:

@@ -86,7 +86,7 @@ def label(file: PurePath, labels: Mapping[str, str] | None = None, made: Mapping
     name = "/".join(filter(None, (subject or split, condition, view, sequence)))
     if not dataset:
         name, subject = path.removesuffix(".npz"), file.parts[0] if len(file.parts) > 1 else ""
-        condition = condition or "/".join(file.parts[1:-1])
+        condition = unicodedata.normalize("NFC", condition or "/".join(file.parts[1:-1]))
     seed = str(made.get("seed", "?")) if made and made.get("pose") == "simulated" else ""
     return Label(name, *map(sys.intern, (dataset, subject, condition, view, split, seed)))
 

@@ -7,6 +7,7 @@ from typing import Self
 
 from gaitmodels.datasets.labels import PROBE
 from gaitmodels.errors import CallError
+from gaitmodels.formats.poses import check_size
 
 GAIT3D = "Gait3D.json"
 MAX_BYTES = 64 << 20
@@ -21,8 +22,7 @@ class Partition:
     @classmethod
     def load(cls, path: Path) -> Self:
         try:
-            if path.stat().st_size > MAX_BYTES:
-                raise ValueError(f"it is larger than the limit of {MAX_BYTES >> 20} MiB")
+            check_size(path, MAX_BYTES)
             values = json.loads(path.read_bytes())
             lists = [values["TRAIN_SET"], values["TEST_SET"], values.get("PROBE_SET", [])]
             if not all(isinstance(own, list) and all(isinstance(name, str) for name in own) for own in lists):

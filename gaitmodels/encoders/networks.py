@@ -1,6 +1,7 @@
 """The networks by name. Each maps (B, T, 17, 3) normalised poses and (B, T) presence to (B, its `embedding`)."""
 
 from collections.abc import Callable
+from pkgutil import resolve_name
 from typing import cast
 
 import torch
@@ -8,29 +9,15 @@ from torch import Tensor, nn
 
 from gaitmodels.config import parse
 from gaitmodels.encoders.blocks import Standardise
-from gaitmodels.encoders.cait import CaiT
-from gaitmodels.encoders.crossformer import CrossFormer
-from gaitmodels.encoders.gaitformer import GaitFormer
-from gaitmodels.encoders.gaitpt import GaitPT
+from gaitmodels.encoders.catalog import MAKERS, MODELS
 from gaitmodels.encoders.spec import EncoderSpec
 from gaitmodels.encoders.strider import Strider
-from gaitmodels.encoders.t2t import TokensToToken
-from gaitmodels.encoders.twins import Twins
-from gaitmodels.encoders.vit import ViT
 from gaitmodels.errors import CallError
 from gaitmodels.skeleton import JOINTS
 
-#: These take the number of frames first, and know nothing of missing ones.
 PAPERS: dict[str, Callable[..., nn.Module]] = {
-    "gaitpt": GaitPT,
-    "gaitformer": GaitFormer,
-    "vit": ViT,
-    "cait": CaiT,
-    "t2t": TokensToToken,
-    "twins": Twins,
-    "crossformer": CrossFormer,
+    name: resolve_name(f"{__package__}.{maker}") for name, maker in MAKERS.items()
 }
-MODELS = ("strider", *PAPERS)
 
 
 def check_model(name: object) -> None:

@@ -1,7 +1,6 @@
 """Scores embedded walks under a protocol."""
 
 from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from functools import partial
 
@@ -21,7 +20,6 @@ RANKS = 20
 MAX_PAIRS, MAX_PAIRS_EACH = 2_000_000, 1000  # scores of each kind that are kept, in all and for a probe
 SAMPLE_PEOPLE, SAMPLE_EACH = 20, 50
 FEW_PEOPLE = 10
-NOT_CHOSEN = "not among the chosen walks"
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,12 +42,9 @@ class Embedded:
     notes: list[str] = field(default_factory=list)
 
 
-def score(
-    embedded: Embedded, *, walks: Collection[str] | None = None, people: Collection[str] | None = None
-) -> Evaluation:
-    """Only these `people` are tested. Their walks that are not among the `walks` count as left out."""
+def score(embedded: Embedded) -> Evaluation:
     protocol, labels = embedded.protocol, embedded.labels
-    usable, left_out = _chosen(embedded, None if walks is None else set(walks), None if people is None else set(people))
+    usable, left_out = ~np.isin(np.arange(len(labels)), list(embedded.left_out)), _reasons(embedded)
     numbers = {name: number for number, name in enumerate(sorted({walk.subject for walk in labels} - {""}))}
     owners = np.array([numbers.get(walk.subject, NOBODY) for walk in labels], int)
     # The roles are dealt first, so that a walk which is left out does not pass its role on.
@@ -108,18 +103,13 @@ def score(
     )
 
 
-def _chosen(embedded: Embedded, walks: set[str] | None, people: set[str] | None) -> tuple[np.ndarray, dict[str, str]]:
-    """Which walks are used, and why the tested people's others are not."""
-    usable, left_out = np.zeros(len(embedded.labels), bool), {}
-    for row, walk in enumerate(embedded.labels):
-        if people is not None and walk.subject and walk.subject not in people:
-            continue
-        if row in embedded.left_out or (walks is not None and walk.name not in walks):
-            name = walk.name if walk.name not in left_out else f"{walk.name} ({row})"  # two files may claim one walk
-            left_out[name] = embedded.left_out.get(row, NOT_CHOSEN)
-        else:
-            usable[row] = True
-    return usable, left_out | {name: f"it cannot be read: {message}" for name, message in embedded.faults.items()}
+def _reasons(embedded: Embedded) -> dict[str, str]:
+    """Why each walk is left out, by its name."""
+    reasons: dict[str, str] = {}
+    for row, reason in sorted(embedded.left_out.items()):
+        name = embedded.labels[row].name
+        reasons[f"{name} ({row})" if name in reasons else name] = reason  # two files may claim one walk
+    return reasons | {name: f"it cannot be read: {message}" for name, message in embedded.faults.items()}
 
 
 def _scorable(trials: list[Trial], owners: np.ndarray, *, skip: bool) -> tuple[list[Trial], int]:

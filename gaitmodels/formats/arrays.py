@@ -6,13 +6,17 @@ import numpy as np
 
 from gaitmodels.formats import pickles
 from gaitmodels.formats.joints import ORDERS, to_coco17
-from gaitmodels.formats.poses import Hints, Poses, Source, Unclear, in_pixels
+from gaitmodels.formats.poses import Hints, Poses, Source, Unclear, check_size, in_pixels
 
 MAX_BYTES = 1 << 30
 
 
 def read(source: Source, hints: Hints) -> Poses:
-    return in_pixels(one_person(source.name, as_joints(load(source.path)), hints, ("coco17",)), hints)
+    joints = as_joints(load(source.path))
+    third = joints[..., 2:]
+    if 5 * np.count_nonzero((third < 0) & (third != -1)) > third.size:  # some tools mark a missing joint with -1
+        raise Unclear("its joints' third values are often negative, so they are no confidences. Save x and y alone")
+    return in_pixels(one_person(source.name, joints, hints, ("coco17",)), hints)
 
 
 def as_joints(array: np.ndarray) -> np.ndarray:
@@ -40,6 +44,7 @@ def one_person(name: Path, joints: np.ndarray, hints: Hints, usual: tuple[str, .
 
 
 def load(path: Path) -> np.ndarray:
+    check_size(path, MAX_BYTES)
     if path.suffix.lower() == ".pkl":
         return pickles.array(next(pickles.objects(path.read_bytes())))
     with path.open("rb") as file:

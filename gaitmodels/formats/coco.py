@@ -1,6 +1,6 @@
 """COCO keypoint results, and AlphaPose's, which add to them: one list, with an entry per person and frame."""
 
-import posixpath
+import re
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import replace
@@ -9,22 +9,13 @@ from typing import Any
 from gaitmodels.formats import jsons, openpose
 from gaitmodels.formats.joints import COCO_FAMILY
 from gaitmodels.formats.native import Skeletons
+from gaitmodels.formats.notes import NOTE, decimals, row_notes
 from gaitmodels.formats.numbering import series
-from gaitmodels.formats.poses import (
-    NOTE,
-    Hints,
-    Person,
-    Poses,
-    Source,
-    Unclear,
-    decimals,
-    gather,
-    row_notes,
-    sound,
-    triples,
-)
+from gaitmodels.formats.poses import Hints, Person, Poses, Source, Unclear, gather, in_pixels, triples
+from gaitmodels.skeleton import sound
 
 PERSON = 1  # COCO's category
+_EXTENSION = re.compile(r"\.[A-Za-z][A-Za-z0-9]{1,3}$")  # and not the number of `frame.0012` or `a.mp4_12`
 
 
 def read(source: Source, hints: Hints) -> Iterator[Poses]:
@@ -48,7 +39,7 @@ def read(source: Source, hints: Hints) -> Iterator[Poses]:
         raise Unclear(f"its pictures, such as {next(iter(pictures))}, are not named as numbered frames. Number them")
     for around, members in (found or {("", ""): []}).items():
         seen = [(number, person) for number, stem in members for person in pictures[stem]]
-        poses = gather(source.name, seen, hints, orders)
+        poses = in_pixels(gather(source.name, seen, hints, orders), hints)
         if len(found) > 1:
             own = "".join(around).replace("/", "-").strip(" ._-")
             poses = replace(poses, name=source.name.with_name(f"{source.name.name}-{own}"))
@@ -70,7 +61,7 @@ def write(skeletons: Skeletons) -> bytes:
 
 def _stem(image: Any) -> str:
     if isinstance(image, str):
-        return posixpath.splitext(image.replace("\\", "/"))[0]
+        return _EXTENSION.sub("", image.replace("\\", "/"))
     if not (isinstance(image, int | float) and image >= 0 and image == int(image)):
         raise ValueError("an image_id is neither a frame number nor a name")
     return str(int(image))

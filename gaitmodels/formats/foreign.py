@@ -1,27 +1,21 @@
 """The formats that can be imported, and the reading of a folder in one of them."""
 
 import re
-import zipfile
-import zlib
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from pathlib import Path
-from tokenize import TokenError
 
 from gaitmodels.datasets import densegait, layouts
 from gaitmodels.errors import CallError, GaitpipeError, describe
 from gaitmodels.formats import arrays, coco, gaitgraph, mmpose, opengait, openpose, table
 from gaitmodels.formats.joints import UnknownOrder
 from gaitmodels.formats.numbering import series
-from gaitmodels.formats.poses import Hints, Person, Poses, Source, Unclear, gather
+from gaitmodels.formats.poses import MISFITS, Hints, Person, Poses, Source, Unclear, check_size, gather
 
-#: What parsing a file of another shape raises.
-_MISFITS = (
-    ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RecursionError, MemoryError, EOFError,
-    SyntaxError, TokenError, NotImplementedError, zipfile.BadZipFile, zlib.error,
-)  # fmt: skip
+#: Of one frame's file. Three hundred people with faces and hands take about 1 MiB.
+FRAME_BYTES = 16 << 20
 
 
 @dataclass(frozen=True)
@@ -34,7 +28,7 @@ class Format:
     #: Makes a sequence of numbered pictures' people.
     join: Callable[[Path, Sequence[tuple[int, Person]], Hints], Poses] | None = None
     frame_number: re.Pattern[str] | None = None
-    max_gib: int = 1
+    max_bytes: int = 4 << 30
     #: For a data set with a folder for each sequence: what a folder's full path says, if it is one of them.
     locate: Callable[[Path], layouts.Place | None] | None = None
 
@@ -50,6 +44,7 @@ _TREE = Format(
     "<subject>/<type>/<view>/<view>.pkl, each an array of shape (frames, joints, 3)",
     (".pkl",),
     opengait.read,
+    max_bytes=arrays.MAX_BYTES,
 )
 FORMATS = {
     "openpose": Format(
@@ -59,6 +54,7 @@ FORMATS = {
         openpose.picture,
         openpose.join,
         openpose.FRAME_NUMBER,
+        FRAME_BYTES,
     ),
     "alphapose": Format(
         "AlphaPose JSON",
@@ -84,7 +80,7 @@ FORMATS = {
         "a .csv file with the header image_name,nose_x,nose_y,nose_conf,... and names like ./001-nm-01-090/000001.jpg",
         (".csv",),
         gaitgraph.read,
-        max_gib=16,
+        max_bytes=16 << 30,
     ),
     "opengait": _TREE,
     "fastposegait": _TREE,
@@ -93,6 +89,7 @@ FORMATS = {
         "a .npy, .npz or .pkl file per walk, with one person's array of shape (frames, joints, 2 or 3)",
         (".npy", ".npz", ".pkl"),
         arrays.read,
+        max_bytes=arrays.MAX_BYTES,
     ),
     "csv": Format(
         "a CSV of tracks",
@@ -107,7 +104,8 @@ FORMATS = {
         layouts.crop,
         layouts.join_crops,
         re.compile(r"([0-9]+)_2d_pose"),
-        locate=layouts.grew,
+        FRAME_BYTES,
+        layouts.grew,
     ),
     "gait3d": Format(
         "a pose of Gait3D",
@@ -116,7 +114,8 @@ FORMATS = {
         layouts.crop,
         layouts.join_crops,
         re.compile(r"_f([0-9]+)"),
-        locate=layouts.gait3d,
+        FRAME_BYTES,
+        layouts.gait3d,
     ),
     "oumvlp": Format(
         "a pose of OUMVLP-Pose",
@@ -125,7 +124,8 @@ FORMATS = {
         layouts.walker,
         openpose.join,
         re.compile(r"([0-9]+)_keypoints?\."),
-        locate=layouts.oumvlp,
+        FRAME_BYTES,
+        layouts.oumvlp,
     ),
     "densegait": Format(
         "DenseGait's index",
@@ -155,8 +155,7 @@ def read(
             source = Source(folder / name, below / name)
             try:
                 with _blame(source.path, kind):
-                    if source.path.stat().st_size > kind.max_gib << 30:
-                        raise Unclear(f"it is larger than the limit of {kind.max_gib} GiB. Split it")
+                    check_size(source.path, kind.max_bytes)
                     found = kind.read(source, hints)
                     if isinstance(found, list):
                         pictures.append((number, name, found))
@@ -217,6 +216,10 @@ def _blame(path: Path, kind: Format) -> Iterator[None]:
         yield
     except (Unclear, UnknownOrder) as error:
         raise GaitpipeError(f"{path} cannot be imported: {error}.") from error
-    except _MISFITS as error:
+    except MemoryError as error:
+        raise GaitpipeError(f"{path} is damaged, or too large for this machine's memory. Split it.") from error
+    except (*MISFITS, OSError) as error:
+        if isinstance(error, OSError) and error.filename:  # without one, it is from unpacking
+            raise
         cause = f"it lacks {error}" if isinstance(error, KeyError) else str(error).rstrip(".")
         raise GaitpipeError(f"{path} is not {kind.title}: {cause}. Expected {kind.layout}.") from error

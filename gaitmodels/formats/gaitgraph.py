@@ -15,7 +15,7 @@ from gaitmodels.formats.sheets import open_sheet
 from gaitmodels.skeleton import JOINTS
 
 _PICTURE = re.compile(r"(?<![0-9])([0-9]+)[^0-9]*$")
-_WALK = re.compile(r"(?P<subject>[^-]+)-(?P<condition>[^-]+-[0-9]+)-(?P<view>[0-9]+)")
+_WALK = re.compile(r"(?P<subject>[0-9]+)-(?P<condition>(?:nm|bg|cl)-[0-9]+)-(?P<view>[0-9]+)", re.IGNORECASE)
 
 
 @dataclass(eq=False)

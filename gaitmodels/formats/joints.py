@@ -3,7 +3,7 @@
 import numpy as np
 
 from gaitmodels.errors import CallError
-from gaitmodels.skeleton import BONES, JOINTS, SHOULDERS
+from gaitmodels.skeleton import BONES, JOINTS, SHOULDERS, sound
 
 _SAME = tuple(range(len(JOINTS)))
 #: Each order's number of joints, and where it keeps each COCO-17 joint.
@@ -57,10 +57,10 @@ def to_coco17(raw: np.ndarray, chosen: str | None, usual: tuple[str, ...]) -> np
     joints = raw[:, indices].astype(np.float32)
     if joints.shape[2] == 2:
         joints = np.concatenate([joints, joints.any(2, keepdims=True)], 2)
-    joints[~np.isfinite(joints).all(2)] = 0
+    joints = sound(joints)
     joints[..., 2] = joints[..., 2].clip(0)
     if (largest := np.abs(joints).max(initial=0)) > MAX_PIXELS:
-        raise ValueError(f"it holds {largest:g}, which is no pixel")
+        raise ValueError(f"it holds {largest:g}, which is no pixel; the limit is {MAX_PIXELS:,.0f}")
     return joints
 
 

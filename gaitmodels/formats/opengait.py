@@ -9,14 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from gaitmodels.datasets.labels import PROBE
 from gaitmodels.formats import pickles
 from gaitmodels.formats.arrays import as_joints, one_person
 from gaitmodels.formats.joints import likeliest
 from gaitmodels.formats.native import Skeletons
-from gaitmodels.formats.poses import NOTE, Hints, Poses, Source, Unclear, note, noted, sound, whole
-
-#: GREW's folder of walks whose people are withheld.
-PROBE = "probe"
+from gaitmodels.formats.notes import NOTE, note
+from gaitmodels.formats.poses import Hints, Poses, Source, Unclear, noted, whole
+from gaitmodels.skeleton import sound
 
 
 def read(source: Source, hints: Hints) -> Poses:

@@ -10,19 +10,9 @@ from gaitmodels.errors import GaitpipeError
 from gaitmodels.formats import jsons
 from gaitmodels.formats.joints import to_coco18
 from gaitmodels.formats.native import Skeletons
-from gaitmodels.formats.poses import (
-    NOTE,
-    Hints,
-    Person,
-    Poses,
-    Source,
-    decimals,
-    gather,
-    in_pixels,
-    row_notes,
-    sound,
-    triples,
-)
+from gaitmodels.formats.notes import NOTE, decimals, row_notes
+from gaitmodels.formats.poses import Hints, Person, Poses, Source, gather, in_pixels, triples
+from gaitmodels.skeleton import sound
 
 ORDERS = ("coco18", "body25")
 #: Further cameras add a number after this one.

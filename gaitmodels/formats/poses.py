@@ -1,21 +1,28 @@
 """What every importer gives: another tool's poses, as COCO-17 rows that may not be tracks yet."""
 
+import lzma
+import zipfile
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from tokenize import TokenError
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from gaitmodels.formats.joints import MAX_PIXELS, to_coco17
-from gaitmodels.formats.native import Skeletons
-from gaitmodels.skeleton import JOINTS, Track
+from gaitmodels.formats.notes import NOTE_VERSION
+from gaitmodels.skeleton import JOINTS
 
 #: Frames a second, where neither a file nor the user gives a rate. It is CASIA-B's and OUMVLP's.
 ASSUMED_FPS = 25.0
 MAX_FRAME = 10**13
-#: Exports keep what their format has no place for under this key, with this version.
-NOTE, NOTE_VERSION = "gaitpipe", 1
+#: What parsing a damaged file, or one of another shape, raises.
+MISFITS = (
+    ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError, MemoryError, EOFError,
+    SyntaxError, TokenError, zipfile.BadZipFile, zlib.error, lzma.LZMAError,
+)  # fmt: skip
 
 
 class Unclear(ValueError):
@@ -95,6 +102,12 @@ class Person(NamedTuple):
     note: dict[str, Any] | None = None
 
 
+def check_size(path: Path, limit: int) -> None:
+    if path.stat().st_size > limit:
+        words = f"{limit >> 30} GiB. Split it" if limit >> 30 else f"{limit >> 20} MiB"
+        raise Unclear(f"it is larger than the limit of {words}")
+
+
 def gather(name: Path, seen: Sequence[tuple[int, Person]], hints: Hints, usual: tuple[str, ...]) -> Poses:
     """People with their frame numbers, as one sequence. A column is kept only if every row has it."""
     if not seen:
@@ -118,7 +131,7 @@ def gather(name: Path, seen: Sequence[tuple[int, Person]], hints: Hints, usual: 
 def whole(values: Any, what: str, least: int = 0) -> np.ndarray:
     numbers = np.array(values, float)
     if (wrong := ~((numbers >= least) & (numbers <= MAX_FRAME) & (numbers == numbers.round()))).any():
-        raise ValueError(f"{numbers[wrong][0]:g} is no {what}")
+        raise ValueError(f"{numbers[wrong][0]:g} is no {what}: that is a whole number from {least:g} to {MAX_FRAME:g}")
     return numbers.astype(np.int64)
 
 
@@ -133,9 +146,12 @@ def triples(numbers: Any) -> np.ndarray:
 
 
 def in_pixels(poses: Poses, hints: Hints, *, centred: bool = False) -> Poses:
-    """Scale joints that are shares of the picture, from 0 to 1 or, if they may be `centred`, from -1 to 1."""
+    """Scale joints that are shares of the picture, from 0 to 1 or, if they may be `centred`, from -1 to 1.
+
+    Their boxes may be in either unit, and are dropped. An export of ours, which has a name and boxes, stays as it is.
+    """
     points = poses.keypoints[..., :2][poses.keypoints[..., 2] > 0]
-    if poses.pose or not len(points) or np.abs(points).max() > 2:
+    if (poses.pose and poses.boxes is not None) or not len(points) or np.abs(points).max() > 2:
         return poses
     low = -1 if (points < 0).mean() > 0.05 else 0  # a few may lie outside the picture
     if low and not centred:
@@ -147,34 +163,11 @@ def in_pixels(poses: Poses, hints: Hints, *, centred: bool = False) -> Poses:
         )
     keypoints = poses.keypoints.copy()
     keypoints[..., :2] = (keypoints[..., :2] - low) / (1 - low) * hints.size * (keypoints[..., 2:] > 0)
-    return replace(poses, keypoints=keypoints)
-
-
-def decimals(array: np.ndarray) -> Any:
-    """As nested lists of the shortest decimals that give the same float32 back. What is not a number becomes 0."""
-    return np.where(np.isfinite(array), array, 0).astype(np.float32).astype(str).astype(float).tolist()
-
-
-def sound(keypoints: np.ndarray) -> np.ndarray:
-    """With every joint that is not a number marked as missing."""
-    return np.where(np.isfinite(keypoints).all(-1, keepdims=True), keypoints, 0)
-
-
-def note(skeletons: Skeletons, track: Track) -> dict[str, Any]:
-    """What an export keeps beside a track's joints. `time`, `box` and `outfit` have an item per row."""
-    rows = {"time": track.times.tolist(), "box": decimals(track.boxes), "outfit": [track.outfit] * len(track.times)}
-    return {"version": NOTE_VERSION, "pose": skeletons.pose, "size": skeletons.size, **rows}
-
-
-def row_notes(skeletons: Skeletons, track: Track) -> list[dict[str, Any]]:
-    """`note`, row by row."""
-    own = note(skeletons, track)
-    rows = zip(own["time"], own["box"], own["outfit"], strict=True)
-    return [own | {"time": time, "box": box, "outfit": outfit} for time, box, outfit in rows]
+    return replace(poses, keypoints=keypoints, boxes=None)
 
 
 def noted(poses: Poses, own: dict[str, Any]) -> Poses:
-    """With what a `note` kept."""
+    """With what `notes.note` kept."""
     if own["version"] > NOTE_VERSION:
         raise Unclear("a newer gaitpipe exported it. Upgrade gaitpipe")
     return replace(

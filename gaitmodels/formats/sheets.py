@@ -3,6 +3,7 @@
 import csv
 import math
 import re
+import unicodedata
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import islice
@@ -14,15 +15,16 @@ from gaitmodels.skeleton import JOINTS
 
 JOINT_COLUMNS = [f"{joint}_{part}" for joint in JOINTS for part in ("x", "y", "conf")]
 MAX_TITLE_LINES = 20
-MAX_LINE = 1 << 16
+MAX_LINE = 1 << 20  # characters
 
 
 class Sheet:
     """Iterate for the rows below the header that are not blank. The header is the line with the column `key`."""
 
     def __init__(self, file: TextIO, key: str) -> None:
-        lines = islice(iter(lambda: file.readline(MAX_LINE), ""), MAX_TITLE_LINES)
-        candidates = ((number, line, delimiter) for number, line in enumerate(lines, 1) for delimiter in ",;\t|")
+        lines = _lines(file)
+        top = enumerate(islice(lines, MAX_TITLE_LINES), 1)
+        candidates = ((number, line, delimiter) for number, line in top for delimiter in ",;\t|")
         for number, line, delimiter in candidates:
             self._header = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
             self.columns = [re.sub(r"[\s-]+", "_", cell.strip().lower()) for cell in self._header]
@@ -31,7 +33,7 @@ class Sheet:
                 break
         else:
             raise ValueError(f"it has no header with the column {key}")
-        self._reader = csv.reader(file, delimiter=delimiter, skipinitialspace=True)
+        self._reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True)
         self._width = max(place for place, name in enumerate(self.columns) if name) + 1  # without trailing commas
         self._joints = itemgetter(*map(self.place, JOINT_COLUMNS if key in JOINT_COLUMNS else [key]))
 
@@ -64,6 +66,14 @@ class Sheet:
             except ValueError:
                 raise ValueError(f"line {self.line} has {cell[:30]!r} where a plain number belongs") from None
         return found
+
+
+def _lines(file: TextIO) -> Iterator[str]:
+    """With one spelling for names that look the same: macOS stores accents apart from their letters."""
+    while line := file.readline(MAX_LINE + 1):
+        if len(line) > MAX_LINE:
+            raise ValueError(f"a line is longer than the limit of {MAX_LINE:,} characters")
+        yield unicodedata.normalize("NFC", line)
 
 
 @contextmanager

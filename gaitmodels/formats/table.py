@@ -9,9 +9,10 @@ import numpy as np
 
 from gaitmodels.formats.joints import to_coco17
 from gaitmodels.formats.native import Skeletons
-from gaitmodels.formats.poses import Hints, Poses, Source, decimals, picture_size, sound, whole
+from gaitmodels.formats.notes import decimals
+from gaitmodels.formats.poses import Hints, Poses, Source, in_pixels, picture_size, whole
 from gaitmodels.formats.sheets import JOINT_COLUMNS, open_sheet
-from gaitmodels.skeleton import JOINTS
+from gaitmodels.skeleton import JOINTS, sound
 
 BOX = ("left", "top", "right", "bottom", "score")
 SIZE = ("frame_width", "frame_height")
@@ -66,5 +67,7 @@ def read(source: Source, hints: Hints) -> Poses:
         boxes=filled(*BOX),
         times=None if times is None else times[:, 0],
         outfits=None if outfits is None else whole(outfits[:, 0], "outfit"),
+        pose=next(iter(estimators), None),
+        size=None if size is None else picture_size(size[0]),
     )
-    return replace(poses, pose=next(iter(estimators), None), size=None if size is None else picture_size(size[0]))
+    return in_pixels(poses, replace(hints, size=hints.size or poses.size))

@@ -9,6 +9,8 @@ from torch import Tensor
 
 from gaitmodels.simulate.dice import Dice
 
+WAIST = 1.0  # metres; a camera with no elevation is at this height
+
 
 @dataclass(frozen=True, eq=False)
 class Views:
@@ -58,7 +60,7 @@ def project(points: Tensor, speed: Tensor, views: Views, fps: float) -> Tensor:
     forward, up, rightward = points.unbind(-1)
     right = path_right + forward * heading.cos() - rightward * heading.sin()
     away = path_away - forward * heading.sin() - rightward * heading.cos()
-    down = 1 + distance * elevation.tan() - up  # the waist is a metre up
+    down = WAIST + distance * elevation.tan() - up
 
     right, away = _rotate(right, away, pan * torch.atan2(path_right, path_away))
     down, away = _rotate(down, away, elevation - aim)

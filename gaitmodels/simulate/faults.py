@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional as F
 
+from gaitmodels import skeleton as body
 from gaitmodels.simulate import habits
 from gaitmodels.simulate.dice import Dice, constant
 from gaitmodels.skeleton import JOINTS, MIRROR
@@ -27,7 +28,12 @@ _KIND = tuple((joint + 1) // 2 for joint in range(len(JOINTS)))
 _SIDE = (0.0, *(-1.0, 1.0) * 8)  # left is -1
 #: Head, trunk, left arm, right arm, left leg, right leg. Errors within one go together.
 _PART = (0, 0, 0, 0, 0, 1, 1, 2, 3, 2, 3, 1, 1, 4, 5, 4, 5)
-ARMS, LEGS = slice(7, 11), slice(13, 17)
+# Slices, as a list would stall a GPU.
+HEAD, SHOULDERS, ELBOWS, WRISTS, HIPS, KNEES, ANKLES = (
+    slice(joints[0], joints[-1] + 1)
+    for joints in (body.HEAD, body.SHOULDERS, body.ELBOWS, body.WRISTS, body.HIPS, body.KNEES, body.ANKLES)
+)
+ARMS, LEGS = slice(ELBOWS.start, WRISTS.stop), slice(KNEES.start, ANKLES.stop)
 
 
 def _per_joint(sizes: tuple[float, ...], dice: Dice) -> Tensor:
@@ -39,7 +45,9 @@ def _symmetric_shift(count: int, sizes: tuple[float, ...], dice: Dice) -> Tensor
     shift = dice.normal(count, len(sizes), 3)[:, constant(_KIND, dice.device)]
     shift[..., 2] *= constant(_SIDE, dice.device)
     shift = (shift + 0.3 * dice.normal(count, len(JOINTS), 3)) * _per_joint(sizes, dice)
-    shift[:, :5] += 1.5 * sizes[0] * dice.normal(count, 1, 3) * constant((1.0, 1.0, 0.0), dice.device)  # the whole head
+    shift[:, HEAD] += (
+        1.5 * sizes[0] * dice.normal(count, 1, 3) * constant((1.0, 1.0, 0.0), dice.device)
+    )
     return STATURE * shift[:, None]
 
 
@@ -78,10 +86,10 @@ def estimate(seen: Tensor, fps: float, amount: float, swaps: float, dice: Dice) 
     """(N, T, 17, 3) projected joints with their depths -> (N, T, 17, 2) as an estimator would report them."""
     count, frames = seen.shape[:2]
     joints, depth = seen[..., :2].clone(), seen[..., 2:]
-    height = STATURE / depth[:, :, 11:13].mean(2, keepdim=True)  # (N, T, 1, 1)
+    height = STATURE / depth[:, :, HIPS].mean(2, keepdim=True)  # (N, T, 1, 1)
     level = amount * dice.log_uniform(0.4, 2.2, count, 1, 1, 1)  # from a sharp close-up to a distant blur
     # 1 where the left side is turned fully away from the camera, -1 for the right.
-    away = ((depth[:, :, 5:6] - depth[:, :, 6:7]) / 0.3).clamp(-1, 1)
+    away = (-depth[:, :, SHOULDERS].diff(dim=2) / 0.3).clamp(-1, 1)
     far = (-away * constant(_SIDE, dice.device)[:, None]).clamp(min=0) ** 2  # (N, T, 17, 1)
 
     hidden = _guess_far_arm(joints, far, height, level, fps, dice)
@@ -100,7 +108,7 @@ def estimate(seen: Tensor, fps: float, amount: float, swaps: float, dice: Dice) 
     noise[:, :, ARMS] *= 1 + hidden
     wild = dice.chance(0.004, count, frames, 6, 1) * 8 * dice.normal(count, frames, 6, 2)
     error = level * (noise + wild[:, :, part]) * _per_joint(JITTER, dice)
-    error[:, :, :5] += 0.004 * level * dice.drift(0.08 * fps, count, frames, 1, 2)
+    error[:, :, HEAD] += 0.004 * level * dice.drift(0.08 * fps, count, frames, 1, 2)
     lasting = dice.normal(count, 1, len(JOINTS), 2) + 0.7 * dice.drift(0.8 * fps, count, frames, len(JOINTS), 2)
     lasting = lasting * _firmness(dice)[:, :2]
     joints = joints + height * (error + level.sqrt() * lasting * (1 + far) * _per_joint(SCENE, dice))
@@ -112,11 +120,11 @@ def estimate(seen: Tensor, fps: float, amount: float, swaps: float, dice: Dice) 
 def _guess_far_arm(joints: Tensor, far: Tensor, height: Tensor, level: Tensor, fps: float, dice: Dice) -> Tensor:
     """An arm behind the trunk is drawn hanging, or on the other arm, or opposite it. Returns how hidden each is."""
     count, frames = joints.shape[:2]
-    shoulders = joints[:, :, 5:7].repeat(1, 1, 2, 1)
+    shoulders = joints[:, :, SHOULDERS].repeat(1, 1, 2, 1)
     arms = joints[:, :, ARMS] - shoulders
     other = arms.unflatten(2, (2, 2)).flip(3).flatten(2, 3)
-    trunk = joints[:, :, 11:13, :1].mean(2, keepdim=True)
-    behind = torch.sigmoid((0.1 - (joints[:, :, 9:11, :1] - trunk).abs() / height) / 0.02).repeat(1, 1, 2, 1)
+    trunk = joints[:, :, HIPS, :1].mean(2, keepdim=True)
+    behind = torch.sigmoid((0.1 - (joints[:, :, WRISTS, :1] - trunk).abs() / height) / 0.02).repeat(1, 1, 2, 1)
     hidden = far[:, :, ARMS] * behind
     rest = other.mean(1, keepdim=True)
     copying = (dice.uniform(-0.6, 1, count, 1, 1, 1) + 0.4 * dice.drift(0.15 * fps, count, frames, 1, 1)).clamp(-1, 1)
@@ -131,7 +139,7 @@ def _guess_far_arm(joints: Tensor, far: Tensor, height: Tensor, level: Tensor, f
     arms = torch.lerp(arms, guess, doubt)
     # And now and then a sleeve, a shadow or a coat's tail is taken for a forearm.
     spell = (
-        dice.drift(0.2 * fps, count, frames, 2, 1) + 0.6 * level + far[:, :, 9:11] + dice.normal(count, 1, 1, 1) - 3.2
+        dice.drift(0.2 * fps, count, frames, 2, 1) + 0.6 * level + far[:, :, WRISTS] + dice.normal(count, 1, 1, 1) - 3.2
     )
     stray = (
         spell.clamp(0, 1)
@@ -161,7 +169,7 @@ def _confuse_legs(joints: Tensor, height: Tensor, level: Tensor, fps: float, dic
 def _drag(joints: Tensor, level: Tensor, dice: Dice) -> None:
     """Hips and shoulders cannot be seen under clothes, so they are placed by the limbs and move with them."""
     count = len(joints)
-    for roots, ends in ((slice(5, 7), slice(7, 9)), (slice(11, 13), slice(13, 15)), (slice(13, 15), slice(15, 17))):
+    for roots, ends in ((SHOULDERS, ELBOWS), (HIPS, KNEES), (KNEES, ANKLES)):
         bone = joints[:, :, ends] - joints[:, :, roots]
         share = 0.05 + 0.07 * level.sqrt() * dice.normal(count, 1, 1, 2)
         joints[:, :, roots] += share * (bone - bone.mean(1, keepdim=True))
@@ -173,11 +181,11 @@ def _misjudge_width(joints: Tensor, sideways: Tensor, size: Tensor, fps: float, 
     shared = dice.normal(count, frames, 1, 1) + dice.drift(0.15 * fps, count, frames, 1, 1)
     shared = shared + 2 * dice.normal(count, 1, 1, 1)
     narrowing = sideways * dice.uniform(0, 0.6, count, 1, 1, 1)
-    for left, wobble in ((5, 0.007), (11, 0.005)):
-        girdle = joints[:, :, left : left + 2, :1]
+    for sides, wobble in ((SHOULDERS, 0.007), (HIPS, 0.005)):
+        girdle = joints[:, :, sides, :1]
         guess = (shared + 0.7 * dice.normal(count, frames, 1, 1)) * constant((-wobble, wobble), dice.device)[:, None]
         girdle += narrowing * (girdle.mean(2, keepdim=True) - girdle) + (0.3 + 0.5 * sideways) * size * guess
-        heights = joints[:, :, left : left + 2, 1:]
+        heights = joints[:, :, sides, 1:]
         heights += sideways * dice.uniform(0, 0.9, count, 1, 1, 1) * (heights.mean(2, keepdim=True) - heights)
 
 

@@ -12,8 +12,8 @@ from safetensors.torch import load
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gaitmodels.data.normalise import lengths, pair
-from gaitmodels.skeleton import HIPS, JOINTS, SHOULDER_TO_ANKLE, SHOULDERS
+from gaitmodels.data.normalise import links, pair, stature
+from gaitmodels.skeleton import HIPS, JOINTS
 
 ESTIMATORS = ("blazepose", "yolo")
 LASTING, PASSING, WIDTH = 16, 12, 128
@@ -40,8 +40,7 @@ def describe(seen: Tensor) -> tuple[Tensor, Tensor]:
     """(N, T, 17, 3) projected joints with their depths -> (N, T, POSE), and (N, T, 1, 1) the size of a `UNIT`."""
     joints, depth = seen[..., :2], seen[..., 2:]
     hips = pair(seen, HIPS).mean(2, keepdim=True)
-    chain = joints[:, :, [*SHOULDERS, *range(HIPS[0], len(JOINTS))]].unflatten(2, (4, 2))
-    height = lengths(chain[:, :, 1:] - chain[:, :, :-1]).sum(2).mean(2)[..., None, None] / SHOULDER_TO_ANKLE
+    height = stature(links(joints))[..., None, None]
     height = (height * hips[..., 2:]).mean(1, keepdim=True) / hips[..., 2:]
     pose = torch.cat([6 * (joints - hips[..., :2]) / height, 4 * (depth - hips[..., 2:])], -1)
     return pose.flatten(2), UNIT * height

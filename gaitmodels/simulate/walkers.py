@@ -34,7 +34,7 @@ class Population:
 
 @cache
 def population(device: torch.device) -> Population:
-    data = json.loads((files("gaitmodels.simulate") / "population.json").read_text())
+    data = json.loads((files("gaitmodels.simulate") / "population.json").read_bytes())
     trunk = ("lean", "tilt", "shoulder")
     part = [1 if "arm" in name else 2 if name.startswith(trunk) else 0 for name in CURVES for _ in range(TERMS)]
     return Population(
@@ -135,7 +135,5 @@ class Walkers:
         """Proportions moved toward the usual ones, as by an estimator that trusts its prior more than the picture."""
         logs = self.body.log()
         odd = logs - population(logs.device).body_mean.mean(0)
-        odd = odd - odd[:, : BODY.index("shank") + 1].mean(
-            1, keepdim=True
-        )  # the leg keeps its length, and so its tempo
-        return replace(self, body=(logs - share * odd).exp())
+        leg = odd[:, : BODY.index("shank") + 1].mean(1, keepdim=True)  # it keeps its length, and so its tempo
+        return replace(self, body=(logs - share * (odd - leg)).exp())

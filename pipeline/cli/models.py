@@ -33,7 +33,8 @@ def list_(as_json: bool) -> None:
     rows = [("name", "MB", "licence", "COCO AP", "cached")]
     for entry in entries:
         ap = "-" if entry.coco_ap is None else f"{entry.coco_ap:.1f}"
-        rows.append((entry.name, f"{entry.megabytes:g}", entry.licence, ap, "yes" if entry.cached else "no"))
+        size = "-" if entry.megabytes is None else f"{entry.megabytes:g}"
+        rows.append((entry.name, size, entry.licence, ap, "yes" if entry.cached else "no"))
     show(table(rows))
     tell(f"Models are kept in {models_folder()}. --pose takes each name, and also mmpose:MODEL.")
 

@@ -1,8 +1,8 @@
 """Pose estimators: pictures and boxes in, COCO-17 joints out."""
 
 from collections.abc import Callable, Sequence
-from importlib import import_module
 from pathlib import Path
+from pkgutil import resolve_name
 from typing import Protocol
 
 import lap
@@ -13,6 +13,7 @@ from pipeline.device import CPU, Device
 from pipeline.people import People, iou, sizes
 from pipeline.pose.choice import Choice, choose
 
+DEFAULT_POSE = "blazepose"
 MIN_OVERLAP = 0.2  # of a box and a person from a whole frame, for them to be the same
 
 
@@ -29,23 +30,11 @@ class PoseEstimator(Protocol):
         """
 
 
-#: Each family's module, and what makes an estimator there. They load on use, as each needs its own libraries.
-FAMILIES = {
-    "blazepose": ("blazepose", "load"),
-    "yolo": ("yolo", "YoloPose"),
-    "vitpose": ("vitpose", "load"),
-    "hrnet": ("hrnet", "load"),
-    "openpose": ("openpose", "OpenPose"),
-    "mmpose": ("openmmlab", "MMPose"),
-}
-DEFAULT_POSE = "blazepose"
-
-
 def load_estimator(pose: str | Path | Choice, device: Device = CPU) -> PoseEstimator:
-    """`pose` is as `--pose` takes it."""
+    """`pose` is as `--pose` takes it. A family is imported on use, as each needs its own libraries."""
     choice = pose if isinstance(pose, Choice) else choose(str(pose))
-    module, attribute = FAMILIES[choice.model.family]
-    factory: Callable[[Choice, Device], PoseEstimator] = getattr(import_module(f"{__name__}.{module}"), attribute)
+    maker = choice.model.maker or f"{choice.model.family}:load"
+    factory: Callable[[Choice, Device], PoseEstimator] = resolve_name(f"{__name__}.{maker}")
     return factory(choice, device)
 
 

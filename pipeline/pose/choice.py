@@ -50,7 +50,7 @@ def choose(text: str) -> Choice:
     if path.suffix == ".pt":
         return _own(recall("yolo"), path)
     for model in catalog.MODELS.values():
-        if model.files[0].name == path.name:
+        if model.files and model.files[0].name == path.name:
             return _own(recall(model.name), path)
     raise CallError(f"Say which model {path} is for, as in --pose hrnet-w32-udp:{path} or --pose openpose:{path}.")
 
@@ -85,14 +85,14 @@ def recall(name: str) -> Choice:
 def _named(text: str) -> Choice | None:
     text = text.lower()
     if zoo := re.fullmatch(r"mmpose-(\w[\w.-]*)", text):
-        return Choice(text, Model(text, "mmpose", (), options={"zoo": zoo[1]}))
+        return Choice(text, catalog.mmpose(zoo[1]))
     model, flip = catalog.find(text.removesuffix(FLIP)), text.endswith(FLIP)
     if model is None:
         return None
     if model.family == "yolo" and not model.files[0].name.endswith("-pose.pt"):
         raise CallError(f"{model.name} finds no joints. Give it to --detector, or choose a YOLO that ends in -pose.")
-    if flip and model.family not in ("vitpose", "hrnet"):
-        raise CallError(f"Only ViTPose and HRNet have a flip test. Drop {FLIP}.")
+    if flip and not model.flips:
+        raise CallError(f"{model.name} has no flip test, as ViTPose and HRNet do. Drop {FLIP}.")
     if text.endswith(".pt") and Path(text).is_file():
         return None  # the user's file of that name comes first
     return Choice(model.name + FLIP * flip, model, flip)
@@ -107,8 +107,8 @@ def _own(named: Choice, path: Path) -> Choice:
         path = path.parent if path.is_file() else path
         files = [path / file.path.name for file in named.model.files]
         files = [file for file in files if file.exists() or file.name != "preprocessor_config.json"]
-    # Only HRNet's names say something that its files do not.
-    stem = (named.model.name if family == "hrnet" else family) + FLIP * named.flip
+    # These two families' files say all that a model's name does.
+    stem = (family if family in ("vitpose", "yolo") else named.model.name) + FLIP * named.flip
     return _remember(stem, named, files, f"{stem}:{path.absolute()}")
 
 
@@ -117,7 +117,7 @@ def _mmpose(source: str) -> Choice:
     config, found, checkpoint = source.partition(".py,")
     if found:
         files = [Path(f"{config}.py").expanduser().absolute(), Path(checkpoint.strip()).expanduser().absolute()]
-        named = Choice("mmpose", Model("mmpose", "mmpose", ()))
+        named = Choice("mmpose", catalog.mmpose())
         return _remember("mmpose", named, files, f"mmpose:{files[0]},{files[1]}")
     zoo, _, checkpoint = source.partition(",")
     listed = None if zoo.endswith(".py") else _named(f"mmpose-{zoo}")

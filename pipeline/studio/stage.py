@@ -8,14 +8,12 @@ import cv2
 import numpy as np
 import torch
 
-from gaitmodels.simulate.camera import Views, project
+from gaitmodels.simulate.camera import WAIST, Views, project
 from gaitmodels.simulate.dice import Dice
 from gaitmodels.simulate.motion import walk
 from gaitmodels.simulate.walkers import Walkers
 from pipeline.studio.figure import Look, paint, solids
 from pipeline.video import Frame
-
-WAIST = 1.0  # metres; `project` puts a camera with no elevation there
 
 
 @dataclass(frozen=True)
