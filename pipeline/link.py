@@ -17,6 +17,7 @@ from pipeline.trail import MAX_HIDDEN, MEMORY, Sighting, Trail
 #: How far the joints may be from where they were expected: body heights, and body heights a second on top.
 REACH, REACH_SPEED = 0.1, 1.0
 FLASH = 0.25  # seconds for which someone who was seen once, and so has no heading, is looked for
+MAX_LOST = 100  # of more people who are hidden at once, nobody is found again beyond doubt, and trying is slow
 _NO_COLOURS = np.zeros((3, 3))
 
 
@@ -84,7 +85,8 @@ def _chains(runs: dict[Trail, list[int]], seen: list[Sighting], width: int | Non
             for trail in recent
             if trail in chains and time - trail.last.time <= (MAX_HIDDEN if len(chains[trail]) > 1 else FLASH)
         ]
-        lost = [trail for trail in recent if trail.last.time < time and not (width and trail.leaving(width))]
+        lost = [trail for trail in recent if trail.last.time < time]
+        lost = [trail for trail in lost if not (width and trail.leaving(width))] if len(lost) <= MAX_LOST else []
         found = {_backwards(runs[trail], seen): trail for trail in trails} if lost else {}
         pasts = {found[new]: chains.pop(old) for new, old in rejoin(list(found), lost).items()}
         for trail in trails:

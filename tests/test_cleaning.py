@@ -138,6 +138,14 @@ def test_any_track_gives_finite_stretches_or_a_reason(data, length, steps):
     assert all(np.isfinite(stretch).all() for stretch in walk.stretches)
 
 
+@given(st.floats(0, 2 * np.pi), st.sampled_from([0.25, 4]), st.integers(0, 10**5))
+def test_cleaning_does_not_depend_on_the_clock_or_the_scale(heading, scale, start):
+    track = ideal_track(heading=heading)
+    other = Track(1, track.frames, track.times + start, track.keypoints * (scale, scale, 1), track.boxes * scale)
+    [ours], [theirs] = (clean(own, None, Cleaning()).stretches for own in (track, other))
+    np.testing.assert_allclose(theirs / (scale, scale, 1), ours, atol=1e-2)
+
+
 @given(st.integers(1, 400))
 def test_windows_cover_every_frame(length):
     stretch = np.ones((length, 17, 3), np.float32) * np.arange(1, length + 1)[:, None, None]

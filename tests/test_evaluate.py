@@ -71,6 +71,18 @@ def test_a_stale_copy_outside_the_chosen_walks_costs_none_of_them(people):
     assert "are the same video" in gaitpipe("study", "stages", people, "--recipe", "small", status=2).stderr
 
 
+def test_a_walk_that_is_not_chosen_still_gives_its_person_away(people):
+    for number, name in enumerate(("ann", "bob"), 1):
+        rewrite(people / f"person-{number}/walk-4.npz", f"seen/{name}/1.npz", labels={})
+    run, tested = trained("seen", unlabelled=True), ["person-2", "person-3"]
+    options = {"people": tested, "walks": [f"{person}/walk-{walk}" for person in tested for walk in (1, 2, 3)]}
+    with pytest.raises(CallError, match=r"under other names: person-2\."):
+        evaluate(people, run, **options)
+    shutil.copy(people / "person-2/walk-4.npz", people / "person-1/moved.npz")  # so it was misfiled
+    (people / "person-3/walk-4.npz").write_bytes(b"")
+    assert evaluate(people, run, **options).people == 2
+
+
 def test_a_folder_of_people(people):
     shutil.copy(people / "person-1/walk-1.npz", people / "loose.npz")
     (people / "person-2/walk-4.npz").write_bytes(b"broken")

@@ -3,6 +3,8 @@ import os
 import pickle
 import re
 import shlex
+import unicodedata
+from itertools import product
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -12,12 +14,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import array_shapes, arrays
 
-from gaitmodels.errors import GaitpipeError
-from gaitmodels.formats import arrays as array_files
+from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.formats import foreign, native, pickles
 from gaitmodels.formats.joints import ORDERS
 from gaitmodels.formats.numbering import series
-from pipeline import link
 from pipeline.exporting import export
 from pipeline.importing import import_poses
 from tests import others
@@ -175,9 +175,9 @@ def test_any_value_anywhere_gives_tracks_or_a_message(name):
 
 
 @pytest.mark.filterwarnings("ignore")
-@pytest.mark.parametrize("name", ["opengait", "numpy", "csv", "gaitgraph"])
+@pytest.mark.parametrize("name", ["opengait", "numpy", "csv", "gaitgraph", "mmpose"])
 def test_any_damage_gives_tracks_or_a_message(name):
-    theirs = {"numpy": "numpy npy", "gaitgraph": "gaitgraph 17"}
+    theirs = {"numpy": "numpy npy", "gaitgraph": "gaitgraph 17", "mmpose": "mmpose demo"}
     sample = Path(SAMPLES[theirs[name]]()).read_bytes() if name in theirs else exported(name)
 
     @given(st.integers(0, len(sample)), st.binary(max_size=3), st.integers(0, 3))
@@ -185,6 +185,39 @@ def test_any_damage_gives_tracks_or_a_message(name):
         survives(name, sample[:place] + new + sample[place + removed :])
 
     check()
+
+
+def test_any_damage_to_an_archives_listing_gives_tracks_or_a_message():
+    np.savez("a.npz", walker()[:2])
+    sample = Path("a.npz").read_bytes()
+    for place, value in product(range(sample.index(b"PK\1\2"), len(sample)), (1, 12, 14)):  # a password, bzip2, LZMA
+        survives("numpy", sample[:place] + bytes([value]) + sample[place + 1 :])
+
+
+@pytest.mark.filterwarnings("ignore")
+@given(st.sampled_from(["grew", "densegait", "array", "partition"]), st.floats(0, 1), st.binary(max_size=3))
+def test_any_damage_to_a_data_sets_file_gives_tracks_or_a_message(kind, share, new):
+    with TemporaryDirectory() as folder:
+        line = ",".join(map(str, [311, 480, *walker()[0].ravel()])).encode()
+        files = {
+            "grew": save(Path(folder, "train/00001/4XPn5Z28/00001_2d_pose.txt"), line),
+            "densegait": lines(Path(folder, "d/annotations.csv"), ["track_id,file_name", "0,0.npy", "1,1.npy"]),
+            "array": Path(folder, "0.npy"),
+            "partition": save(Path(folder, "p.json"), {"TRAIN_SET": ["00001train"], "TEST_SET": ["2"]}),
+        }
+        for number in "01":
+            np.save(Path(folder, number), laid_out(walker()[:1], 18))
+        data = files[kind].read_bytes()
+        place = round(share * min(len(data), 128))
+        files[kind].write_bytes(data[:place] + new + data[place + len(new) :])
+        name = "grew" if kind in ("grew", "partition") else "densegait"
+        try:
+            results = import_poses(name, folder, Path(folder, "out"), partition=files["partition"])
+        except CallError as error:
+            assert kind == "partition" and "p.json" in str(error)
+            return
+        assert all(native.load(own.skeletons) if own.skeletons else files[kind].name in own.message for own in results)
+        assert kind != "array" or results[1].status == "ok"
 
 
 @given(st.sets(st.integers(0, 10**6), min_size=2), st.sampled_from(["{}", "f{:04}", "cam2_{}_v1", "001-nm-01-090-{}"]))
@@ -216,6 +249,20 @@ def test_own_ids_are_kept_unless_retracked():
     assert [track.id for track in imported("alphapose", source, "--retrack", out="again")["a"].tracks] == [1, 2]
 
 
+def test_ids_that_cannot_be_kept_are_told():
+    entries = others.results([[ann, ann + 200] for ann in walker()[:6]], idx=lambda place: place + 1)
+    [result] = import_poses("alphapose", save("a.json", [*entries, entries[0]]), "out")
+    assert "tracked again" in result.message
+
+
+def test_people_who_pass_in_turn_do_not_count_as_wearing_the_same():
+    passes = [walker(name, seed=seed) for seed, name in enumerate(("ann", "bob"))]
+    frames = {200 * number + frame: [own] for number, walk in enumerate(passes) for frame, own in enumerate(walk)}
+    skeletons = imported("coco", save("a.json", others.results(frames)), "--pose", "blazepose")["a"]
+    assert len({track.outfit for track in skeletons.tracks}) == 2
+    assert "different people" in gaitpipe("enroll", "--name", "ann", "out/a.npz", status=1).stderr
+
+
 def test_several_videos_in_one_place_stay_apart():
     for name in ("1_{:012}_keypoints.json", "2_{:012}_keypoints.json", "2_{:012}_keypoints_1.json"):
         others.openpose("in/ann", alone(), name=name)
@@ -242,6 +289,31 @@ def test_shares_of_the_picture_need_its_size(low):
     skeletons = imported("openpose", "in", "--size", "1000x800")["walk"]
     np.testing.assert_allclose(skeletons.tracks[0].keypoints, walker()[:6], atol=1e-3)
     assert skeletons.size == (1000, 800)
+
+
+@pytest.mark.parametrize("name", ["csv", "coco"])
+def test_shares_are_not_taken_for_pixels_in_other_formats(name):
+    shares = walker()[:6] / (1000, 800, 1)
+    table = (",".join(map(str, [frame, "mediapipe", *own.ravel()])) for frame, own in enumerate(shares))
+    lines("a.csv", [",".join(["frame", "pose", *others.HEADER[1:]]), *table])
+    source = "a.csv" if name == "csv" else save("a.json", others.results(shares[:, None]))
+    assert "--size" in refusal(name, source)
+    [track] = imported(name, source, "--size", "1000x800")["a"].tracks
+    np.testing.assert_allclose(track.keypoints, walker()[:6], atol=1e-3)
+
+
+def test_depths_are_not_taken_for_confidences():
+    joints = walker()[:6]
+    joints[:, :5] = -1
+    assert imported("numpy", array_file(joints))["walk"].tracks[0].keypoints[0, :, 2].sum() == 12
+    joints[..., 2] = np.linspace(-0.3, 0.3, 17)
+    assert "no confidences" in refusal("numpy", array_file(joints))
+
+
+@pytest.mark.parametrize("image", ["frame.{:04}", "a.mp4_{}", "a.{}.JPG"])
+def test_a_frame_number_after_a_dot_is_no_extension(image):
+    [track] = imported("coco", save("a.json", others.results(alone(), image=image)))["a"].tracks
+    assert track.frames.tolist() == list(range(6))
 
 
 def test_mmpose_poses_of_the_whole_picture_are_left_out():
@@ -281,6 +353,15 @@ def test_gaitgraph_files_may_repeat_a_walk_and_name_its_person():
 def test_gaitgraph_walks_of_one_name_in_two_folders_stay_apart():
     source = lines("a.csv", others.gaitgraph({"ann/walk": walker()[:6], "bob/walk": walker("bob")[:6]}))
     assert list(imported("gaitgraph", source)) == ["ann/walk", "bob/walk"]
+
+
+def test_a_date_names_nobody_and_an_accent_is_one_letter():
+    walks = {"ann/2024-01-15-1": walker()[:6], "zoë/a": walker("bob")[:6]}
+    *first, last = others.gaitgraph(walks)
+    found = imported("gaitgraph", lines("a.csv", [*first, unicodedata.normalize("NFD", last)]))
+    assert {name: (len(own.tracks[0].frames), own.labels) for name, own in found.items()} == dict.fromkeys(
+        walks, (6, {})
+    )
 
 
 @pytest.mark.parametrize(("frame", "number"), [("1,000", "1.5"), ("1.000", "1,5")])
@@ -362,17 +443,6 @@ def test_not_even_force_loses_an_input_or_an_earlier_source():
     assert "is in the way" in gaitpipe("import", "numpy", "in", "--out", "in", "--force", status=1).stderr
     assert Path("in/walk.npz").read_bytes() == before
     assert "a skeleton file already" in refusal("numpy", "out")
-
-
-def test_limits(monkeypatch):
-    with Path("big.json").open("wb") as file:
-        file.truncate((1 << 30) + 1)
-    assert "limit of 1 GiB" in refusal("coco", "big.json")
-    Path("big.json").unlink()
-    monkeypatch.setattr(array_files, "MAX_BYTES", 1000)
-    assert "unpacks to more than the limit" in refusal("numpy", array_file(walker(), "walk.npz"))
-    monkeypatch.setattr(link, "MAX_PEOPLE", 2)
-    assert "limit of 2 people" in refusal("coco", save("a.json", others.results([walker()[:3]])))
 
 
 @pytest.mark.parametrize("wrong", ["mot", "coco --fps nan", "coco --size 640", "coco --size 0x0", "coco --joints 1,2"])

@@ -229,6 +229,25 @@ def test_random_embeddings_score_chance_and_perfect_ones_score_1(name):
     ]
 
 
+@settings(max_examples=25)
+@given(SEEDS, st.sampled_from([name for name, own in PROTOCOLS.items() if own.trials]), st.floats(0, 0.9))
+def test_any_part_of_a_data_set_gives_the_same_shares_in_any_order_or_a_message(seed, name, lost):
+    rng = np.random.default_rng(seed)
+    walks = [walk for walk in everyone(PROTOCOLS[name].dataset, 4) if rng.random() >= lost / 2]
+    vectors, gone = unit(rng.normal(size=(len(walks), 4))), rng.random(len(walks)) < lost
+    results = []
+    for order in (np.arange(len(walks)), rng.permutation(len(walks))) if walks else ():
+        try:
+            result = scored(name, [walks[row] for row in order], vectors[order], np.flatnonzero(gone[order]).tolist())
+        except GaitpipeError as error:
+            assert "nothing to score" in str(error)
+            continue
+        assert all(0 <= own.low <= own.value <= own.high <= 1 + 1e-6 for own in result.figures.values())
+        assert result.walks == (~gone).sum() and not gone[order][result.outcomes.walk].any()
+        results.append(result.cmc.values)
+    assert not results or results[0] == approx(results[1])
+
+
 def test_equal_embeddings_earn_nothing():
     figures = values(on_a_circle("folder", dict.fromkeys(everyone("", 3), 0)).figures)
     assert (figures["rank_1"], figures["eer"], figures["dir_at_1"]) == (0, 0.5, 0)

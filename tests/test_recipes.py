@@ -26,6 +26,8 @@ from tests.cast import gaitpipe
         ("encoder: {cleaning: {repair_swaps: 2}}", "repair_swaps must be true or false"),
         ("encoder: 3", "section of keys"),
         ("schedule: {steps: -1}", "not negative"),
+        ("schedule: {steps: 10.000}", "whole number"),
+        (f"schedule: {{minutes: {10**400}}}", "must be a number"),
         ("batch: {people: 1}", "2 or more"),
         ("batch: {walks: 1}", "two clips"),
         ("batch: {simulated: 100000}", "the limit"),
@@ -52,6 +54,11 @@ def test_a_wrong_recipe_is_explained_before_any_work(text, message):
 def test_a_recipe_as_windows_saves_it(encoding):
     Path("r.yaml").write_text("# café\nseed: 4\n", encoding, newline="\r\n")
     assert load_recipe("r.yaml") == replace(Recipe(), seed=4)
+
+
+def test_whole_numbers_as_people_type_them():
+    Path("r.yaml").write_text("seed: '12'\nschedule: {steps: 2e4}")
+    assert (load_recipe("r.yaml").seed, load_recipe("r.yaml").schedule.steps) == (12, 20_000)
 
 
 def test_the_default_recipe_lists_every_default():

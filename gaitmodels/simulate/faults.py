@@ -45,9 +45,7 @@ def _symmetric_shift(count: int, sizes: tuple[float, ...], dice: Dice) -> Tensor
     shift = dice.normal(count, len(sizes), 3)[:, constant(_KIND, dice.device)]
     shift[..., 2] *= constant(_SIDE, dice.device)
     shift = (shift + 0.3 * dice.normal(count, len(JOINTS), 3)) * _per_joint(sizes, dice)
-    shift[:, HEAD] += (
-        1.5 * sizes[0] * dice.normal(count, 1, 3) * constant((1.0, 1.0, 0.0), dice.device)
-    )
+    shift[:, HEAD] += 1.5 * sizes[0] * dice.normal(count, 1, 3) * constant((1.0, 1.0, 0.0), dice.device)
     return STATURE * shift[:, None]
 
 
