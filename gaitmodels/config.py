@@ -37,6 +37,11 @@ def check_keys(values: Mapping[Any, Any], known: Sequence[str], where: str) -> N
             raise CallError(f"{where} has the unknown key {key!r}. {advice}")
 
 
+def as_whole(value: Any) -> Any:
+    """Text such as 12 or 2e4 as a number, and all else as it is. The point in 10.000 may mark thousands."""
+    return int(Decimal(value)) if type(value) is str and re.fullmatch(r"[0-9]{1,19}(e[0-9])?", value) else value
+
+
 def _convert(kind: Any, value: Any, where: str) -> Any:
     if isinstance(kind, type) and is_dataclass(kind):
         return parse(kind, value, where)
@@ -55,8 +60,8 @@ def _convert(kind: Any, value: Any, where: str) -> Any:
     if kind is float and type(value) in (int, str):  # YAML 1.1 reads 1e-3 as text
         with suppress(ValueError, OverflowError):
             value = float(value)
-    if kind is int and type(value) is str and re.fullmatch(r"[0-9]{1,19}(e[0-9])?", value):
-        value = int(Decimal(value))  # but no 10.000, whose point may mark thousands
+    if kind is int:
+        value = as_whole(value)
     if type(value) is not kind:
         raise CallError(f"{where} must be {_KINDS.get(kind, kind.__name__)}, not {value!r}.")
     if kind in (int, float) and not 0 <= value < float("inf"):

@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from gaitmodels.encoders import networks
 from gaitmodels.encoders.networks import MODELS, make_network
+from gaitmodels.encoders.spec import EncoderSpec
+from gaitmodels.errors import CallError
 from gaitmodels.training.cookbook import load_recipe, names
 from gaitmodels.training.recipe import Recipe
 from tests.cast import gaitpipe
@@ -18,6 +21,7 @@ from tests.cast import gaitpipe
         ("schedule: {step: 3}", "Did you mean 'steps'"),
         ("encoder: {options: {widht: 3}}", "Did you mean 'width'"),
         ("encoder: {options: {width: 0}}", "width"),
+        ("encoder: {options: {width: 1e6}}", "width is above the limit"),
         ("encoder: {model: other}", "Choose from: strider, gaitpt"),
         ("encoder: {model: gaitpt, options: {stages: [5]}}", "some of 1, 2, 3 and 4"),
         ("encoder: {model: gaitpt, options: {stages: 4}}", "must be a list"),
@@ -48,6 +52,13 @@ def test_a_wrong_recipe_is_explained_before_any_work(text, message):
     Path("r.yaml").write_text(text)
     assert message in gaitpipe("train", "--recipe", "r.yaml", status=2).stderr
     assert not Path("runs").exists()
+
+
+def test_a_network_past_the_limit_is_not_built(monkeypatch):
+    monkeypatch.setattr(networks, "MAX_WEIGHTS", 10**6)
+    with pytest.raises(CallError, match="limit of 1,000,000 weights"):
+        make_network(EncoderSpec("gaitpt", {"depth": 8000}))
+    assert make_network(EncoderSpec("gaitpt", {"width": 8, "depth": 1})).embedding == 256
 
 
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
