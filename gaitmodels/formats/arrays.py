@@ -1,6 +1,7 @@
 """Plain NumPy arrays: one person's joints, with a row for every frame."""
 
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZIP_STORED
 
 import numpy as np
 
@@ -62,7 +63,10 @@ def load(path: Path) -> np.ndarray:
 def _member(archive: np.lib.npyio.NpzFile) -> np.ndarray:
     if {"meta", "offsets"} <= set(archive):
         raise Unclear("it is a skeleton file already. Use it as it is")
-    if archive.zip and sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
+    members = archive.zip.infolist() if archive.zip else []
+    if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in members):
+        raise ValueError("NumPy did not write it")
+    if sum(member.file_size for member in members) > MAX_BYTES:
         raise Unclear(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GiB. Split it")
     if len(archive) != 1 and "keypoints" not in archive:
         raise ValueError(f"it has {len(archive)} arrays, and none is called keypoints")

@@ -1,6 +1,5 @@
 """What every importer gives: another tool's poses, as COCO-17 rows that may not be tracks yet."""
 
-import lzma
 import zipfile
 import zlib
 from collections.abc import Sequence
@@ -21,7 +20,7 @@ MAX_FRAME = 10**13
 #: What parsing a damaged file, or one of another shape, raises.
 MISFITS = (
     ValueError, LookupError, TypeError, AttributeError, ArithmeticError, RuntimeError, MemoryError, EOFError,
-    SyntaxError, TokenError, zipfile.BadZipFile, zlib.error, lzma.LZMAError,
+    SyntaxError, TokenError, zipfile.BadZipFile, zlib.error,
 )  # fmt: skip
 
 
