@@ -32,13 +32,12 @@ def unit(vectors):
     return (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float32)
 
 
-def scored(protocol, walks, vectors, /, left_out=(), **options):
+def scored(protocol, walks, vectors, /, left_out=()):
     shapes = np.random.default_rng(0).normal(size=(len(walks), proportions.SIZE))
     reasons = dict.fromkeys(left_out, "too brief")
     vectors, seconds = np.array(vectors, np.float32), np.ones(len(walks))
     return score(
-        Embedded(PROTOCOLS[protocol], walks, vectors, shapes, seconds, Calibration((0, 0.3), (0, 0.3)), reasons),
-        **options,
+        Embedded(PROTOCOLS[protocol], walks, vectors, shapes, seconds, Calibration((0, 0.3), (0, 0.3)), reasons)
     )
 
 
@@ -170,11 +169,10 @@ def test_a_folder_by_hand():
     assert result.outcomes.rank.tolist() == [1, 1, 3, 4, 3] and (result.probes, result.unmatched) == (5, 1)
     assert result.figures["rank_1"].chance == approx((3 * 2 / 5 + 2 * 1 / 5) / 5)
     assert values(on_a_circle("conditions", angles).conditions) == approx({"mon": 1 / 3, "tue": 0.5})
-    assert on_a_circle("folder", angles, people=["ann", "cat"]).outcomes.rank.tolist() == [1, 1, 1]
-    fewer = on_a_circle("folder", angles, walks=list(angles)[1:])
-    assert fewer.outcomes.rank.tolist() == [2, 3, 3, 3] and fewer.reasons == {"not among the chosen walks": 1}
+    fewer = on_a_circle("folder", angles, left_out=[0])
+    assert fewer.outcomes.rank.tolist() == [2, 3, 3, 3] and fewer.reasons == {"too brief": 1}
     with pytest.raises(GaitpipeError, match="nothing to score"):
-        on_a_circle("folder", angles, people=["ann"])
+        on_a_circle("folder", angles, left_out=[3, 4, 5])
     again = Evaluation.from_json(result.to_json())
     assert again.summary() == result.summary() and again.outcomes.cells == result.outcomes.cells
     assert json.loads(json.dumps(result.summary(), allow_nan=False))["figures"]["rank_1"]["value"] == 0.4
@@ -229,6 +227,25 @@ def test_random_embeddings_score_chance_and_perfect_ones_score_1(name):
         1,
         0,
     ]
+
+
+@settings(max_examples=25)
+@given(SEEDS, st.sampled_from([name for name, own in PROTOCOLS.items() if own.trials]), st.floats(0, 0.9))
+def test_any_part_of_a_data_set_gives_the_same_shares_in_any_order_or_a_message(seed, name, lost):
+    rng = np.random.default_rng(seed)
+    walks = [walk for walk in everyone(PROTOCOLS[name].dataset, 4) if rng.random() >= lost / 2]
+    vectors, gone = unit(rng.normal(size=(len(walks), 4))), rng.random(len(walks)) < lost
+    results = []
+    for order in (np.arange(len(walks)), rng.permutation(len(walks))) if walks else ():
+        try:
+            result = scored(name, [walks[row] for row in order], vectors[order], np.flatnonzero(gone[order]).tolist())
+        except GaitpipeError as error:
+            assert "nothing to score" in str(error)
+            continue
+        assert all(0 <= own.low <= own.value <= own.high <= 1 + 1e-6 for own in result.figures.values())
+        assert result.walks == (~gone).sum() and not gone[order][result.outcomes.walk].any()
+        results.append(result.cmc.values)
+    assert not results or results[0] == approx(results[1])
 
 
 def test_equal_embeddings_earn_nothing():

@@ -5,7 +5,10 @@ from pathlib import Path
 import pytest
 import yaml
 
+from gaitmodels.encoders import networks
 from gaitmodels.encoders.networks import MODELS, make_network
+from gaitmodels.encoders.spec import EncoderSpec
+from gaitmodels.errors import CallError
 from gaitmodels.training.cookbook import load_recipe, names
 from gaitmodels.training.recipe import Recipe
 from tests.cast import gaitpipe
@@ -18,6 +21,7 @@ from tests.cast import gaitpipe
         ("schedule: {step: 3}", "Did you mean 'steps'"),
         ("encoder: {options: {widht: 3}}", "Did you mean 'width'"),
         ("encoder: {options: {width: 0}}", "width"),
+        ("encoder: {options: {width: 1e6}}", "width is above the limit"),
         ("encoder: {model: other}", "Choose from: strider, gaitpt"),
         ("encoder: {model: gaitpt, options: {stages: [5]}}", "some of 1, 2, 3 and 4"),
         ("encoder: {model: gaitpt, options: {stages: 4}}", "must be a list"),
@@ -26,6 +30,8 @@ from tests.cast import gaitpipe
         ("encoder: {cleaning: {repair_swaps: 2}}", "repair_swaps must be true or false"),
         ("encoder: 3", "section of keys"),
         ("schedule: {steps: -1}", "not negative"),
+        ("schedule: {steps: 10.000}", "whole number"),
+        (f"schedule: {{minutes: {10**400}}}", "must be a number"),
         ("batch: {people: 1}", "2 or more"),
         ("batch: {walks: 1}", "two clips"),
         ("batch: {simulated: 100000}", "the limit"),
@@ -48,10 +54,22 @@ def test_a_wrong_recipe_is_explained_before_any_work(text, message):
     assert not Path("runs").exists()
 
 
+def test_a_network_past_the_limit_is_not_built(monkeypatch):
+    monkeypatch.setattr(networks, "MAX_WEIGHTS", 10**6)
+    with pytest.raises(CallError, match="limit of 1,000,000 weights"):
+        make_network(EncoderSpec("gaitpt", {"depth": 8000}))
+    assert make_network(EncoderSpec("gaitpt", {"width": 8, "depth": 1})).embedding == 256
+
+
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16"])
 def test_a_recipe_as_windows_saves_it(encoding):
     Path("r.yaml").write_text("# café\nseed: 4\n", encoding, newline="\r\n")
     assert load_recipe("r.yaml") == replace(Recipe(), seed=4)
+
+
+def test_whole_numbers_as_people_type_them():
+    Path("r.yaml").write_text("seed: '12'\nschedule: {steps: 2e4}")
+    assert (load_recipe("r.yaml").seed, load_recipe("r.yaml").schedule.steps) == (12, 20_000)
 
 
 def test_the_default_recipe_lists_every_default():

@@ -1,18 +1,23 @@
 """Plain NumPy arrays: one person's joints, with a row for every frame."""
 
 from pathlib import Path
+from zipfile import ZIP_DEFLATED, ZIP_STORED
 
 import numpy as np
 
 from gaitmodels.formats import pickles
 from gaitmodels.formats.joints import ORDERS, to_coco17
-from gaitmodels.formats.poses import Hints, Poses, Source, Unclear, in_pixels
+from gaitmodels.formats.poses import Hints, Poses, Source, Unclear, check_size, in_pixels
 
 MAX_BYTES = 1 << 30
 
 
 def read(source: Source, hints: Hints) -> Poses:
-    return in_pixels(one_person(source.name, as_joints(load(source.path)), hints, ("coco17",)), hints)
+    joints = as_joints(load(source.path))
+    third = joints[..., 2:]
+    if 5 * np.count_nonzero((third < 0) & (third != -1)) > third.size:  # some tools mark a missing joint with -1
+        raise Unclear("its joints' third values are often negative, so they are no confidences. Save x and y alone")
+    return in_pixels(one_person(source.name, joints, hints, ("coco17",)), hints)
 
 
 def as_joints(array: np.ndarray) -> np.ndarray:
@@ -40,6 +45,7 @@ def one_person(name: Path, joints: np.ndarray, hints: Hints, usual: tuple[str, .
 
 
 def load(path: Path) -> np.ndarray:
+    check_size(path, MAX_BYTES)
     if path.suffix.lower() == ".pkl":
         return pickles.array(next(pickles.objects(path.read_bytes())))
     with path.open("rb") as file:
@@ -57,7 +63,10 @@ def load(path: Path) -> np.ndarray:
 def _member(archive: np.lib.npyio.NpzFile) -> np.ndarray:
     if {"meta", "offsets"} <= set(archive):
         raise Unclear("it is a skeleton file already. Use it as it is")
-    if archive.zip and sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
+    members = archive.zip.infolist() if archive.zip else []
+    if any(member.compress_type not in (ZIP_STORED, ZIP_DEFLATED) for member in members):
+        raise ValueError("NumPy did not write it")
+    if sum(member.file_size for member in members) > MAX_BYTES:
         raise Unclear(f"it unpacks to more than the limit of {MAX_BYTES >> 30} GiB. Split it")
     if len(archive) != 1 and "keypoints" not in archive:
         raise ValueError(f"it has {len(archive)} arrays, and none is called keypoints")
