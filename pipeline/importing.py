@@ -21,8 +21,8 @@ from gaitmodels.formats.native import Skeletons
 from gaitmodels.formats.poses import ASSUMED_FPS, Hints, Poses
 from gaitmodels.skeleton import Track
 from pipeline.assemble import assemble
-from pipeline.extract import MIN_FRAMES
 from pipeline.inputs import SKELETON_SUFFIX, walk
+from pipeline.rows import MIN_FRAMES
 from pipeline.saving import WRITERS, Saver
 
 Keep = Callable[[Label], bool]

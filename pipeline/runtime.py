@@ -6,8 +6,10 @@
 import logging
 import os
 import queue
+import tempfile
 import threading
 import warnings
+import zipfile
 from collections import deque
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
@@ -17,13 +19,13 @@ from typing import Any
 
 import numpy as np
 
-from gaitmodels.errors import GaitpipeError
 from gaitmodels.files import atomic
 from pipeline.device import Device
 from pipeline.weights import cache_folder
 
 log = logging.getLogger(__name__)
 
+_PARTS = ("graph.xml", "graph.bin")
 _converting = threading.Lock()
 
 
@@ -125,18 +127,27 @@ class Network:
             return self._idle
 
     def _model(self) -> Any:
+        """From a zip file, whose checksums show damage that OpenVINO would run without a word."""
         ov = _openvino()
-        graph = cache_folder() / "converted" / ov.__version__.partition("-")[0] / f"{self._key}.xml"
-        with _converting:
-            if not graph.exists():
-                log.info("Preparing %s for this machine; this is done once.", self._key.rpartition("-")[0])
-                # The weights land first, so a graph on disk always has them beside it.
-                with atomic(graph) as xml, atomic(graph.with_suffix(".bin")) as weights:
-                    ov.serialize(self._convert(), xml, weights)
+        file = cache_folder() / "converted" / ov.__version__.partition("-")[0] / f"{self._key}.zip"
         try:
-            return _core().read_model(graph)
-        except RuntimeError as error:
-            raise GaitpipeError(f"{graph} is damaged. Delete it, and it is made again.") from error
+            return _read(file)
+        except FileNotFoundError:
+            log.info("Preparing %s for this machine; this is done once.", self._key.rpartition("-")[0])
+        except (zipfile.BadZipFile, LookupError, EOFError, ValueError, RuntimeError, OSError):
+            log.warning("%s is damaged, and is made again.", file)
+        with _converting, atomic(file) as temporary, tempfile.TemporaryDirectory() as scratch:
+            parts = [Path(scratch, name) for name in _PARTS]
+            ov.serialize(self._convert(), *parts)
+            with zipfile.ZipFile(temporary, "w") as archive:
+                for part in parts:
+                    archive.write(part, part.name)
+        return _read(file)
+
+
+def _read(file: Path) -> Any:
+    with zipfile.ZipFile(file) as archive:
+        return _core().read_model(*map(archive.read, _PARTS))
 
 
 def image_network(

@@ -203,8 +203,8 @@ def _target(address: str, name: str) -> dict[str, Any]:
     if not whole:
         raise CallError(f"{name} is not a whole address. In a password, write / as %2F, ? as %3F and # as %23.")
     # A proxy would see the pictures and the password. Only this variable also reaches a playlist's segments.
-    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")  # noqa: SIM112
-    os.environ["no_proxy"] = ",".join(filter(None, [direct, parts.hostname]))  # noqa: SIM112
+    direct = os.environ.get("no_proxy") or os.environ.get("NO_PROXY")
+    os.environ["no_proxy"] = ",".join(filter(None, [direct, parts.hostname]))
     warnings.filterwarnings("ignore", "The demuxer did not use", module=__name__)  # each scheme uses some of these
     options = {
         "protocol_whitelist": "http,https,rtp,tcp,tls,crypto",  # so a playlist cannot read local files

@@ -1,31 +1,21 @@
-"""Extraction beside stock ultralytics tracking, in one run.
-
-    python -m tools.bench_extract FOLDER
-
-FOLDER holds the four tracking clips, each with its MOTChallenge ground truth as NAME.gt.txt.
-"""
+"""Extraction beside stock ultralytics tracking: its speed, its tracks and its joints. `tools.bench` runs these."""
 
 import json
-import statistics
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
-import click
 import numpy as np
 
 from gaitmodels.formats import mot, native
 from gaitmodels.skeleton import Track, body_height
-from pipeline.cli.output import table
 from pipeline.people import iou
-from tools import models
+from tools.timing import markdown, process
 
 #: The input size at which the baseline tracks each clip best.
 CLIPS = {"TUD-Stadtmitte.mp4": 640, "TUD-Campus.mp4": 640, "PETS09-S2L1.avi": 1280, "MOT16-09.mp4": 1280}
-SIDES = ("baseline", "yolo", "blazepose")
+SIDES = {"baseline": "Baseline", "yolo": "`--pose yolo`", "yolo f32": "The same in f32", "blazepose": "Default"}
 
 
 def baseline(size: int) -> Callable[[Path], native.Skeletons]:
@@ -59,7 +49,8 @@ def measure(side: str, size: int, videos: list[Path], out: Path) -> list[float]:
     """Seconds per video, in a process of its own, after a run on the first that pays for loading."""
     from pipeline.extract import Extractor
 
-    run = baseline(size) if side == "baseline" else Extractor(side, "yolo", device="cpu")
+    pose, _, precision = side.partition(" ")
+    run = baseline(size) if side == "baseline" else Extractor(pose, "yolo", device="cpu", precision=precision or "auto")
     run(videos[0])
     seconds = []
     for video in videos[1:]:
@@ -114,74 +105,55 @@ def joint_errors(skeletons: native.Skeletons, truth: np.ndarray) -> np.ndarray:
     return np.linalg.norm(track.keypoints[..., :2] - joints, axis=-1) / body_height(joints)[:, None]
 
 
-def _in_new_process(side: str, size: int, videos: list[Path], out: Path) -> list[float]:
+def in_new_process(side: str, size: int, videos: list[Path], out: Path) -> list[float]:
     """So that neither side inherits the other's threads, nor the settings that importing ultralytics changes."""
     code = (
         "import json, sys; from pathlib import Path; from tools.bench_extract import measure; "
         "side, size, out, *videos = sys.argv[1:]; "
         "print(json.dumps(measure(side, int(size), list(map(Path, videos)), Path(out))))"
     )
-    command = [sys.executable, "-c", code, side, str(size), str(out), *map(str, videos)]
-    return json.loads(subprocess.run(command, check=True, stdout=subprocess.PIPE).stdout.splitlines()[-1])
+    return json.loads(process(sys.executable, "-c", code, side, size, out, *videos).printed.splitlines()[-1])
 
 
-def speed_table(folder: Path, rounds: int, warm_up: Path, out: Path) -> str:
-    rows = [("clip", "side", "frames/s", "ratio", "HOTA", "IDF1")]
-    ratios: dict[str, list[float]] = {side: [] for side in SIDES}
+def speed_table(folder: Path, rounds: int, out: Path) -> str:
+    """Each cell is frames a second, the ratio to the baseline, and HOTA."""
+    rows, ratios = [("Clip", "Baseline's size", *SIDES.values())], []
+    [warm_up] = draw_walkers(out, 1)
     for clip, size in CLIPS.items():
-        videos = [warm_up, folder / clip]
-        turns = [[_in_new_process(side, size, videos, out)[0] for side in SIDES] for _ in range(rounds)]
-        seconds = dict(zip(SIDES, np.median(turns, 0), strict=True))
-        for side in SIDES:
+        turns = [
+            [in_new_process(side, size, [warm_up, folder / clip], out)[0] for side in SIDES] for _ in range(rounds)
+        ]
+        seconds, cells = np.median(turns, 0), []
+        ratios.append(seconds[0] / seconds)
+        for side, own, ratio in zip(SIDES, seconds, ratios[-1], strict=True):
             skeletons = native.load(out / f"{side}-{clip}.npz")
-            ratios[side].append(seconds["baseline"] / seconds[side])
-            scores = tracking_scores(skeletons, (folder / clip).with_suffix(".gt.txt"))
-            figures = (skeletons.frames / seconds[side], ratios[side][-1], *scores)
-            rows.append((clip, side, *(f"{figure:.1f}" for figure in figures)))
-    rows += [("geometric mean", side, "", f"{statistics.geometric_mean(ratios[side]):.2f}", "", "") for side in SIDES]
-    return table(rows)
+            hota, _ = tracking_scores(skeletons, (folder / clip).with_suffix(".gt.txt"))
+            cells.append(f"{skeletons.frames / own:.1f}{f' ({ratio:.1f}x)' * (side != 'baseline')}; {hota:.1f}")
+        rows.append((Path(clip).stem, str(size), *cells))
+    means = np.exp(np.log(ratios).mean(0))[1:]
+    return markdown([*rows, ("Geometric mean", "", "", *(f"**{mean:.1f}x**" for mean in means))])
 
 
 def lookahead_table(folder: Path) -> str:
     """Tracking that cuts its crops frames ahead, as on a GPU, beside the CPU's. Both run on the CPU here."""
     from pipeline.extract import Extractor
 
-    extractor, rows = Extractor("yolo", "yolo", device="cpu"), [("clip", "ahead", "HOTA", "IDF1")]
+    extractor, rows = Extractor("yolo", "yolo", device="cpu"), [("Clip", "Ahead", "HOTA", "IDF1")]
     for clip in CLIPS:
         for extractor.detector.batched in (False, True):
             scores = tracking_scores(extractor(folder / clip), (folder / clip).with_suffix(".gt.txt"))
             rows.append((clip, str(extractor.detector.batched), *(f"{score:.1f}" for score in scores)))
-    return table(rows)
+    return markdown(rows)
 
 
-def error_table(drawn: dict[Path, np.ndarray], out: Path) -> str:
-    rows = [("side", "joint error, % of height: mean", "median", "frames found")]
-    for side in SIDES:
-        _in_new_process(side, 640, [next(iter(drawn)), *drawn], out)
+def error_table(out: Path) -> str:
+    """Joint errors, as a percentage of body height."""
+    drawn, columns = draw_walkers(out, 60), [("", "Mean", "Median", "Frames found")]
+    for side, title in SIDES.items():
+        in_new_process(side, 640, [next(iter(drawn)), *drawn], out)
         errors = 100 * np.concatenate(
             [joint_errors(native.load(out / f"{side}-{video.name}.npz"), truth) for video, truth in drawn.items()]
         )
         found = len(errors) / sum(map(len, drawn.values()))
-        rows.append((side, f"{errors.mean():.2f}", f"{np.median(errors):.2f}", f"{found:.1%}"))
-    return table(rows)
-
-
-@click.command(help=__doc__)
-@click.argument("folder", type=click.Path(exists=True, file_okay=False, path_type=Path))
-@click.option("--rounds", default=1, show_default=True, help="Turns that each side is timed; its median counts.")
-@click.option("--lookahead", is_flag=True, help="Only compare the GPU's way of tracking with the CPU's.")
-def main(folder: Path, rounds: int, lookahead: bool) -> None:
-    models.prepare()
-    if lookahead:
-        click.echo(lookahead_table(folder))
-        return
-    with tempfile.TemporaryDirectory() as name:
-        out = Path(name)
-        drawn = draw_walkers(out, 60)
-        if rounds:
-            click.echo(speed_table(folder, rounds, next(iter(drawn)), out) + "\n")
-        click.echo(error_table(drawn, out))
-
-
-if __name__ == "__main__":
-    main()
+        columns.append((title, f"{errors.mean():.2f}", f"{np.median(errors):.2f}", f"{found:.1%}"))
+    return markdown(list(zip(*columns, strict=True)))

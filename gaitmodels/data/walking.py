@@ -1,5 +1,7 @@
 """Tells walking from standing, fidgeting and tumbling."""
 
+from functools import lru_cache
+
 import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
@@ -71,11 +73,16 @@ def _rhythm(signal: np.ndarray, span: int, frequencies: np.ndarray) -> tuple[np.
     windows = sliding_window_view(signal.astype(np.float32), span, axis=0)
     means = windows.mean(-1)
     windows = windows - means[..., None]
-    phase = 2 * np.pi * frequencies[:, None] * np.arange(span)
-    waves = np.stack([np.cos(phase), np.sin(phase)], -1)
-    bases = np.linalg.qr(waves - waves.mean(1, keepdims=True)).Q.astype(np.float32)  # (frequency, span, 2)
-    explained = np.square(np.tensordot(windows, bases, (2, 1))).sum(-1).max(-1)
+    explained = np.square(np.tensordot(windows, _waves(tuple(frequencies), span), (2, 1))).sum(-1).max(-1)
     return np.sqrt(2 * explained / span), explained / np.square(windows).sum(-1).clip(1e-12), means
+
+
+@lru_cache(maxsize=256)
+def _waves(frequencies: tuple[float, ...], span: int) -> np.ndarray:
+    """(frequencies, span, 2) orthonormal pairs, each with a mean of 0."""
+    phase = 2 * np.pi * np.array(frequencies)[:, None] * np.arange(span)
+    waves = np.stack([np.cos(phase), np.sin(phase)], -1)
+    return np.linalg.qr(waves - waves.mean(1, keepdims=True)).Q.astype(np.float32)
 
 
 def _travels(places: np.ndarray, heights: np.ndarray, span: int, fps: float) -> np.ndarray:
