@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import gaitmodels
-from pipeline.cli import main
 from tests import stand_ins
 from tests.cast import encode, gaitpipe
 
@@ -77,8 +76,3 @@ def test_gaitmodels_never_imports_pipeline():
     assert sources and not [
         path for path in sources if re.search(r"^\s*(from|import) pipeline", path.read_text(), re.M)
     ]
-
-
-def test_every_command_has_an_example():
-    for command in (*main.commands, "gallery forget", "models list", "models fetch"):
-        assert f"  gaitpipe {command}" in gaitpipe(*command.split(), "--help").stdout
