@@ -2,31 +2,86 @@
 
 import hashlib
 import os
+import platform
+import re
 import tempfile
+import time
+import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from functools import lru_cache
 from pathlib import Path
+
+from gaitmodels.errors import NO_ROOM
+
+#: Goes anywhere in a file's text, for `sealed` to fill in.
+SEAL = "crc32:00000000"
+_PREFIX = ".writing-"
+_ABANDONED = 24 * 3600  # seconds without a write, after which a temporary is nobody's
 
 
 @contextmanager
-def atomic(path: Path, prefix: str = ".writing-") -> Iterator[Path]:
+def atomic(path: Path) -> Iterator[Path]:
     """Yield a private temporary file that becomes `path` only when the block ends well."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    handle, name = tempfile.mkstemp(dir=path.parent, prefix=prefix, suffix=path.suffix)
-    os.close(handle)
-    temporary = Path(name)
+    _sweep_once(path.parent.absolute())
+    with naming(path):
+        handle, name = tempfile.mkstemp(path.suffix, f"{_own_prefix()}{os.getpid()}-", path.parent)
+        os.close(handle)
+        temporary = Path(name)
+        try:
+            yield temporary
+            with temporary.open("rb+") as file:
+                os.fsync(file.fileno())
+            temporary.replace(path)
+        finally:
+            temporary.unlink(missing_ok=True)
+
+
+@contextmanager
+def naming(path: Path | str) -> Iterator[None]:
+    """A full disk's error names no file, and a temporary's name means nothing to a user. Both get this name."""
     try:
-        yield temporary
-        with temporary.open("rb+") as file:
-            os.fsync(file.fileno())
-        temporary.replace(path)
-    finally:
-        temporary.unlink(missing_ok=True)
+        yield
+    except OSError as error:
+        if _PREFIX in str(error.filename) if error.filename else error.errno in NO_ROOM:
+            error.filename = str(path)
+        raise
+
+
+def sweep(folder: Path) -> None:
+    """Delete the temporaries that killed processes left in a folder."""
+    for file in folder.glob(f"{_PREFIX}*"):
+        import psutil
+
+        writer = re.match(rf"{re.escape(_own_prefix())}(\d+)-", file.name)
+        with suppress(OSError):  # it has just been renamed, or is another account's
+            if (writer and not psutil.pid_exists(int(writer[1]))) or time.time() - file.stat().st_mtime > _ABANDONED:
+                file.unlink()
+
+
+_sweep_once = lru_cache(1024)(sweep)  # a folder may be given a million files
+
+
+def _own_prefix() -> str:
+    """Several machines may share a folder."""
+    return f"{_PREFIX}{zlib.crc32(os.fsencode(platform.node())):08x}-"
 
 
 def write(path: Path, data: bytes) -> None:
     with atomic(path) as temporary:
         temporary.write_bytes(data)
+
+
+def sealed(data: bytes) -> bytes:
+    """With the checksum of the whole in its first seal, for formats that have none of their own."""
+    blank = re.sub(rb"crc32:[0-9a-f]{8}", SEAL.encode(), data, count=1)
+    return blank.replace(SEAL.encode(), b"crc32:%08x" % zlib.crc32(blank), 1)
+
+
+def intact(data: bytes) -> bool:
+    """Whether it is as `sealed` left it. What has no seal passes."""
+    return sealed(data) == data
 
 
 def sha256(path: Path) -> str:

@@ -3,23 +3,21 @@
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, replace
-from itertools import combinations
 from pathlib import Path
 from typing import Any, Literal
 
 from gaitmodels.encoders.bundle import SHIPPED, Bundle
 from gaitmodels.errors import CallError, GaitpipeError, describe
 from gaitmodels.formats import native
-from gaitmodels.formats.native import Skeletons
-from gaitmodels.skeleton import Track
 from pipeline.cache import remarks
 from pipeline.clips import ClipReader
 from pipeline.embed import Embedder
-from pipeline.gallery import DEFAULT_PATH, Gallery, GalleryError, OtherOwner, clean_name
+from pipeline.gallery import DEFAULT_PATH, Gallery, OtherOwner, clean_name
 from pipeline.inputs import CLIP_SUFFIXES, find_footage, is_skeleton_file
 from pipeline.pose import DEFAULT_POSE
 from pipeline.pose.choice import choose, is_name
-from pipeline.walker import NoClearWalker, clear_walker, listing
+from pipeline.tables import GalleryError
+from pipeline.walker import NoClearWalker, clear_walker, numbered
 
 
 @dataclass(frozen=True)
@@ -84,9 +82,11 @@ def enrolments(
         try:
             if clip.name:
                 skeletons, file = read(clip.path, clip.relative)
-                chosen = tuple(_choose(skeletons, tracks, embedder))
-                added = store.add(clip.name, replace(skeletons, tracks=chosen), embedder, file or clip.path)
                 message = "; ".join(remarks(skeletons)) or None
+                if not (passes := embedder.passes(skeletons)):
+                    raise NoClearWalker(message)
+                chosen = numbered(passes, tracks) if tracks else clear_walker(passes, pose)
+                added = store.add(clip.name, skeletons, chosen, file or clip.path)
                 result = replace(result, status="ok" if added else "duplicate", walks=added, message=message)
         except GalleryError:
             raise
@@ -136,20 +136,3 @@ def _pose_of(clips: Sequence[Clip]) -> str:
             f"A gallery holds one pose estimator's skeletons, but these were made with several: {examples}."
         )
     return next(iter(poses), DEFAULT_POSE)
-
-
-def _choose(skeletons: Skeletons, wanted: Sequence[int], embedder: Embedder) -> list[Track]:
-    if not skeletons.tracks:
-        raise NoClearWalker("; ".join(remarks(skeletons)))
-    walks = embedder.clean(skeletons)
-    if not wanted:
-        return clear_walker(skeletons, walks, embedder)
-    pairs = {track.id: (track, walk) for track, walk in zip(skeletons.tracks, walks, strict=True)}
-    for number in wanted:
-        if number not in pairs or pairs[number][1].reason:
-            raise NoClearWalker(f"it has no usable track {number}:\n{listing(list(pairs.values()))}")
-    chosen = [pairs[number][0] for number in sorted(set(wanted))]
-    for first, second in combinations(chosen, 2):
-        if first.overlap(second) > 0:
-            raise NoClearWalker(f"tracks {first.id} and {second.id} are in view together, so they are two people")
-    return chosen

@@ -4,20 +4,17 @@ import hashlib
 import os
 import re
 import tempfile
-import time
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
-
-import numpy as np
 
 from gaitmodels.data import store
 from gaitmodels.data.clean import Cleaning, clean
 from gaitmodels.data.store import Entry, Source, Store
 from gaitmodels.datasets.labels import PROBE, Label, label
 from gaitmodels.errors import CallError, GaitpipeError
-from gaitmodels.files import atomic
+from gaitmodels.files import atomic, naming
 from gaitmodels.formats import native
 from gaitmodels.formats.native import Skeletons
 from gaitmodels.skeleton import Track
@@ -25,7 +22,7 @@ from pipeline import reading
 from pipeline.gallery import clean_name, fingerprint
 from pipeline.inputs import SKELETON_SUFFIX, find, is_skeleton_file
 from pipeline.pose.choice import is_name
-from pipeline.walker import NoClearWalker, own_tracks
+from pipeline.walker import NoClearWalker, own_passes, own_tracks
 
 SKELETONS = Path("skeletons")
 #: A folder this large keeps its store, in a hidden file of its own. A smaller one is packed anew in seconds.
@@ -84,13 +81,10 @@ def packed(
         _read, folder, files, cleaning, labelled, title="Packing", workers=workers, large=size >= KEEP_FROM
     )
     if size < KEEP_FROM or not os.access(folder, os.W_OK):
-        with tempfile.TemporaryFile() as scratch:
+        with naming(tempfile.gettempdir()), tempfile.TemporaryFile() as scratch:
             store.pack(entries, scratch, stamp.hexdigest())
             return Store.open(scratch)
-    for leftover in folder.glob(f"{store.PREFIX}writing-*"):  # of a run that was killed, unless it still grows
-        if time.time() - leftover.stat().st_mtime > 60:
-            leftover.unlink(missing_ok=True)
-    with atomic(path, f"{store.PREFIX}writing-") as temporary, temporary.open("wb") as new:
+    with atomic(path) as temporary, temporary.open("wb") as new:
         store.pack(entries, new, stamp.hexdigest())
     with path.open("rb") as new:
         kept = Store.open(new)
@@ -110,13 +104,8 @@ def video_marks(skeletons: Skeletons) -> list[int]:
 
 
 def subject_tracks(skeletons: Skeletons, walk: Label) -> Sequence[Track]:
-    """As `own_tracks`. A public data set always films its subject, so there the most prominent track settles doubt."""
-    try:
-        return own_tracks(skeletons)
-    except NoClearWalker:
-        if not walk.dataset:
-            raise
-        return [max(skeletons.tracks, key=lambda track: np.square(track.boxes[:, 3] - track.boxes[:, 1]).sum())]
+    """A public data set always films its subject."""
+    return own_tracks(skeletons, certain=bool(walk.dataset))
 
 
 def _read(cleaning: Cleaning, labelled: bool, folder: Path, file: Path) -> Entry:
@@ -136,9 +125,12 @@ def _read(cleaning: Cleaning, labelled: bool, folder: Path, file: Path) -> Entry
     if not skeletons.tracks:
         return replace(about, left_out=["nobody was found"]), {}
     try:
-        tracks = subject_tracks(skeletons, walk) if labelled else skeletons.tracks
+        walks = (
+            {own.track: own.cleaned(cleaning) for own in own_passes(skeletons, certain=bool(walk.dataset))}
+            if labelled
+            else {track: clean(track, skeletons.size, cleaning) for track in skeletons.tracks}
+        )
     except NoClearWalker as error:
         return replace(about, left_out=[str(error).partition(". ")[0]]), {}
-    walks = {(track.id, mark(track)): clean(track, skeletons.size, cleaning) for track in tracks}
-    usable = {key: own.stretches for key, own in walks.items() if own.stretches}
+    usable = {(track.id, mark(track)): own.stretches for track, own in walks.items() if own.stretches}
     return replace(about, left_out=[own.reason for own in walks.values() if own.reason]), usable

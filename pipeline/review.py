@@ -1,17 +1,27 @@
 """Scores a gallery against itself: each clip's walks are identified from all the other clips."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
-from gaitmodels.data import overlap
 from gaitmodels.evaluation.calibration import FALSE_MATCH_RATE, RATES, check_rate
-from gaitmodels.evaluation.rehearsal import Answers, as_strangers, from_other_clips
+from gaitmodels.evaluation.doubles import doubles
+from gaitmodels.evaluation.matching import Matcher, Scorer, Walks
+from gaitmodels.evaluation.rehearsal import (
+    Answers,
+    Rounds,
+    Turns,
+    as_strangers,
+    from_other_clips,
+    without_clips,
+    without_people,
+)
 from gaitmodels.evaluation.resampling import interval
-from pipeline.gallery import DEFAULT_PATH, Gallery, Index
+from pipeline.gallery import DEFAULT_PATH, Gallery
+from pipeline.tables import Row, as_walks
 
 COPY = 0.8  # walks with a lower cosine are not worth comparing joint by joint
 
@@ -46,17 +56,17 @@ class Resemblance:
 def check(gallery: Path | str = DEFAULT_PATH, false_match_rate: float = FALSE_MATCH_RATE) -> list[Standing]:
     """Everyone who has a usable walk, by name."""
     check_rate(false_match_rate)
-    index = Gallery(gallery).index()
+    index, walks = Gallery(gallery).since(0)
     index.warn_if_unverified()
-    owners, rows = index.matcher.owners, np.arange(len(index.walks))
-    own, stranger = _rehearse(
-        replace(index, clips=_with_copies_joined(Gallery(gallery), index)), rows, false_match_rate
-    )
-    right, places = own.right(owners), index.matcher.people.searchsorted(owners)
+    matcher, rows = Matcher(*as_walks(walks)), np.arange(len(walks))
+    owners, clips = matcher.owners, _with_copies_joined(Gallery(gallery), walks, matcher)
+    answer = partial(Answers.of, matcher.walks, calibration=index.calibration, rate=false_match_rate)
+    own, stranger = answer(from_other_clips(matcher, clips, rows)), answer(as_strangers(matcher, owners))
+    right, places = own.right(owners), matcher.people.searchsorted(owners)
     counts = (rows >= 0, own.tried, right, right & own.named, ~right & own.named, stranger.named)
     totals = np.stack([np.bincount(places, counted) for counted in counts], 1).astype(int).tolist()
     wrong = np.where(own.tried, ~right, stranger.named)
-    others = index.matcher.people.searchsorted(np.where(own.tried, own.first, stranger.first))
+    others = matcher.people.searchsorted(np.where(own.tried, own.first, stranger.first))
     confusions: list[list[Confusion]] = [[] for _ in index.names]
     for (place, other), walks in Counter(zip(places[wrong], others[wrong], strict=True)).most_common():
         confusions[place].append(Confusion(index.names[other], walks))
@@ -98,42 +108,48 @@ def resemblances(gallery: Path | str = DEFAULT_PATH, after: int = 0) -> list[Res
 
     Most of a clip's walks must come closer to that one person than strangers commonly do.
     """
-    index = Gallery(gallery).index()
-    if not len(rows := np.flatnonzero(index.walks > after)):
+    store = Gallery(gallery)
+    index, rows = store.since(after)
+    whole, walks, ids = index.matcher, as_walks(rows), np.array([row.id for row in rows])
+    if not len(new := np.flatnonzero(ids > after)):
         return []
-    own, stranger = _rehearse(index, rows, FALSE_MATCH_RATE)
-    owners, names = index.matcher.owners[rows], dict(zip(index.matcher.people, index.names, strict=True))
-    close = own.score >= index.matcher.threshold(index.calibration, RATES[1])
-    odd = np.flatnonzero(np.where(own.tried, close & ~own.right(owners), stranger.named))
-    others = np.where(own.tried, own.first, stranger.first)
-    clips = [(index.clips[row], names[owner]) for row, owner in zip(rows.tolist(), owners, strict=True)]
-    examples = dict(zip(clips, index.walks[rows], strict=True))
-    walks, votes = Counter(clips), Counter((clips[row], names[others[row]]) for row in odd)
+
+    def rounds(turns: Turns) -> Rounds:
+        for probes, kept in turns:
+            if len((rest := whole.summary.without(walks, kept)).people):
+                yield probes, Scorer(rest, partial(_all_but, store, set(ids[~kept].tolist())))
+
+    probes = walks.only(new)
+    own = Answers.of(probes.embeddings, rounds(without_clips(walks.owners, _clips(rows), new)), None)
+    wrong, alone = own.tried & ~own.right(probes.owners), probes.only(~own.tried)
+    stranger = Answers.of(alone.embeddings, rounds(without_people(walks.owners, alone.owners)), index.calibration)
+    odd, others = whole.suffices(np.where(wrong, own.score, -np.inf), index.calibration, RATES[1]), own.first.copy()
+    odd[~own.tried], others[~own.tried] = stranger.named, stranger.first
+
+    clips = [(rows[row].clip, rows[row].person) for row in new]
+    examples, sizes = dict(zip(clips, ids[new].tolist(), strict=True)), Counter(clips)
     return [
-        Resemblance(Gallery(gallery).source(examples[clip]), clip[1], other)
-        for (clip, other), count in votes.items()
-        if 2 * count > walks[clip]
+        Resemblance(
+            str(min(store.sources([examples[clip]]), default=f"Walk {examples[clip]}")),
+            *(index.names[place] for place in whole.people.searchsorted([clip[1], other])),
+        )
+        for (clip, other), count in Counter((clips[row], others[row]) for row in np.flatnonzero(odd)).items()
+        if 2 * count > sizes[clip]
     ]
 
 
-def _with_copies_joined(gallery: Gallery, index: Index) -> list[str]:
-    """The walks' clips, where one and its trimmed or encoded copy count as the same."""
-    matcher, clips = index.matcher, np.array(index.clips)
-    order, pairs = np.argsort(matcher.owners, kind="stable"), set()
-    for rows in np.split(order, np.flatnonzero(np.diff(matcher.owners[order])) + 1):
-        for row in rows:
-            cosines = matcher.walks[rows] @ matcher.walks[row] * (clips[rows] != clips[row])
-            if cosines.max() > COPY:
-                pairs.add(tuple(sorted((row, rows[cosines.argmax()]))))
-    courses = map(overlap.courses, gallery.skeletons(index.walks[row] for pair in pairs for row in pair))
-    for one, other in pairs:
-        if overlap.same_walk(next(courses), next(courses)):
-            clips[clips == clips[other]] = clips[one]
-    return clips.tolist()
+def _all_but(gallery: Gallery, held_back: set[int], people: np.ndarray) -> Walks:
+    return as_walks(row for row in gallery.walks(people) if row.id not in held_back)
 
 
-def _rehearse(index: Index, rows: np.ndarray, rate: float) -> tuple[Answers, Answers]:
-    """The answers for these walks from the other clips, and from the other people."""
-    matcher, clips = index.matcher, np.unique(index.clips, return_inverse=True)[1]
-    answer = partial(Answers.of, matcher.walks[rows], calibration=index.calibration, rate=rate)
-    return answer(from_other_clips(matcher, clips, rows)), answer(as_strangers(matcher, matcher.owners[rows]))
+def _clips(walks: list[Row]) -> np.ndarray:
+    return np.unique([walk.clip for walk in walks], return_inverse=True)[1]
+
+
+def _with_copies_joined(gallery: Gallery, walks: list[Row], matcher: Matcher) -> np.ndarray:
+    """A number for each walk's clip, where one and its trimmed or encoded copy count as the same."""
+    clips = _clips(walks)
+    pairs = doubles(matcher.walks, matcher.owners, clips, lambda row: gallery.skeletons(walks[row]), 1, COPY)
+    for one, other in list(pairs):
+        clips[clips == clips[other]] = clips[one]
+    return clips

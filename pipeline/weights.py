@@ -18,7 +18,7 @@ from typing import IO, cast
 from platformdirs import user_cache_path
 from tqdm import tqdm
 
-from gaitmodels.errors import GaitpipeError
+from gaitmodels.errors import NO_ROOM, GaitpipeError
 from gaitmodels.files import atomic, sha256
 
 log = logging.getLogger(__name__)
@@ -119,6 +119,8 @@ class ModelFile:
                     raise OSError("the download has the wrong SHA-256")
                 temporary.chmod(0o644)  # public weights: a models folder may serve several accounts
         except (OSError, http.client.HTTPException) as error:
+            if isinstance(error, OSError) and error.errno in NO_ROOM:  # no reason to fall back on another model
+                raise
             raise DownloadError(
                 f"{self.name} could not be downloaded ({error}). Put {self.source} in {self.path.parent}."
             ) from error

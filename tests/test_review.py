@@ -8,6 +8,7 @@ import pytest
 
 from gaitmodels.formats import native
 from pipeline.gallery import Gallery
+from pipeline.traces import files_of
 from tests.cast import NAMES, gaitpipe, ideal, ideal_track, rows
 
 
@@ -41,7 +42,7 @@ def test_many_passes_of_one_clip_are_not_enough():
 
 def test_the_passes_of_a_video_are_one_clip(gallery):
     assert [(person.walks, person.clips) for person in Gallery(gallery).people()] == [(2, 2), (2, 2)]
-    assert Gallery(gallery).files("ann") == []
+    assert files_of(Gallery(gallery), "ann", Path()) == []
 
 
 @pytest.mark.parametrize("name", ["ann", "robert"])

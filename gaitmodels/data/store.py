@@ -4,6 +4,7 @@ The file has the frames, then the index, then the index's position as eight byte
 """
 
 import hashlib
+import io
 import json
 from array import array
 from collections.abc import Iterable
@@ -96,9 +97,9 @@ def pack(entries: Iterable[Entry], file: IO[bytes], stamp: str) -> None:
                 stretches.append(stretches[-1] + len(stretch))
             walks.append(stretches[-1])
             origins.extend((number, *track))
-    position = file.tell()
     meta = {"sources": sources, "digest": digest.hexdigest(), "stamp": stamp}
+    index = io.BytesIO()  # on a full disk, NumPy's own writing to a file would not say what is wrong
     for part in (stretches, walks, origins, np.frombuffer(json.dumps(meta).encode(), np.uint8)):
-        np.save(file, np.asarray(part), allow_pickle=False)
-    file.write(position.to_bytes(8, "little"))
+        np.save(index, np.asarray(part), allow_pickle=False)
+    file.write(index.getvalue() + file.tell().to_bytes(8, "little"))
     file.flush()

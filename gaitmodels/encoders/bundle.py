@@ -12,6 +12,7 @@ from gaitmodels.config import parse
 from gaitmodels.encoders.spec import EncoderSpec
 from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.evaluation.calibration import Calibration
+from gaitmodels.files import SEAL, intact, sealed
 
 if TYPE_CHECKING:
     from gaitmodels.encoders.encoder import Encoder
@@ -46,6 +47,8 @@ class Bundle:
             meta = json.loads(header["__metadata__"]["gaitpipe"])
             if meta["version"] > VERSION:
                 raise GaitpipeError(f"The encoder {name} is from a newer gaitpipe. Upgrade gaitpipe.")
+            if not intact(data):
+                raise ValueError("its checksum is wrong")
             return cls(name, parse(EncoderSpec, meta["spec"], name), Calibration(**meta["calibration"]), data)
         except (ValueError, LookupError, TypeError) as error:
             raise GaitpipeError(f"{name} is damaged or is not a gaitpipe encoder. Train or copy it again.") from error
@@ -56,9 +59,9 @@ class Bundle:
         from safetensors.torch import save
 
         tensors = {**encoder.state_dict(), **{key: value.half() for key, value in encoder.named_parameters()}}
-        meta = {"version": VERSION, "spec": asdict(encoder.spec), "calibration": asdict(calibration)}
+        meta = {"version": VERSION, "spec": asdict(encoder.spec), "calibration": asdict(calibration), "seal": SEAL}
         data = save({key: value.detach().cpu() for key, value in tensors.items()}, {"gaitpipe": json.dumps(meta)})
-        return cls(name, encoder.spec, calibration, data)
+        return cls(name, encoder.spec, calibration, sealed(data))
 
     @cached_property
     def sha256(self) -> str:

@@ -7,13 +7,15 @@ from typing import Self
 import numpy as np
 
 from gaitmodels.evaluation.calibration import FALSE_MATCH_RATE, Calibration
-from gaitmodels.evaluation.matching import Matcher, earns_a_name
+from gaitmodels.evaluation.matching import Matcher, Scorer, earns_a_name
 
 ROUNDS = 16  # at most; past so many people, or clips of one, several are held back at once
 BLOCK = 1 << 24  # scores held at once
 
 #: Some probes, as rows, and the gallery that they meet.
-Rounds = Iterator[tuple[np.ndarray, Matcher]]
+Rounds = Iterator[tuple[np.ndarray, Scorer]]
+#: Some probes, as rows, and a mask of the walks that stay in the gallery for them.
+Turns = Iterator[tuple[np.ndarray, np.ndarray]]
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,14 +28,18 @@ class Answers:
     named: np.ndarray  # whether that name is given
 
     @classmethod
-    def of(cls, probes: np.ndarray, rounds: Rounds, calibration: Calibration, rate: float = FALSE_MATCH_RATE) -> Self:
+    def of(
+        cls, probes: np.ndarray, rounds: Rounds, calibration: Calibration | None, rate: float = FALSE_MATCH_RATE
+    ) -> Self:
+        """Without a `calibration` it only ranks, and names nobody."""
         answers = cls(*(np.zeros(len(probes), kind) for kind in (bool, int, float, bool)))
-        for rows, matcher in rounds:
-            threshold = matcher.threshold(calibration, rate)
-            for some in np.split(rows, range(0, len(rows), max(BLOCK // len(matcher), 1))[1:]):
-                scores = matcher(probes[some])
-                answers.tried[some], answers.first[some] = True, matcher.people[scores.argmax(1)]
-                answers.score[some], answers.named[some] = scores.max(1), earns_a_name(scores, threshold)
+        for rows, scorer in rounds:
+            for some in np.split(rows, range(0, len(rows), max(BLOCK // len(scorer), 1))[1:]):
+                scores = scorer(probes[some])
+                answers.tried[some], answers.first[some] = True, scorer.people[scores.argmax(1)]
+                answers.score[some] = best = scores.max(1)
+                if calibration:
+                    answers.named[some] = scorer.suffices(best, calibration, rate) & earns_a_name(scores, -np.inf)
         return answers
 
     def right(self, owners: np.ndarray) -> np.ndarray:
@@ -47,22 +53,30 @@ def as_enrolled(matcher: Matcher, count: int) -> Rounds:
 
 def as_strangers(matcher: Matcher, owners: np.ndarray, rounds: int = ROUNDS) -> Rounds:
     """For probes of these people: each meets a gallery without its own."""
-    turns = np.unique(owners, return_inverse=True)[1] % rounds
-    for turn in np.unique(turns):
-        if (kept := ~np.isin(matcher.owners, owners[turns == turn])).any():
-            yield np.flatnonzero(turns == turn), matcher.of(kept)
+    turns = without_people(matcher.owners, owners, rounds)
+    return ((rows, matcher.of(kept)) for rows, kept in turns if kept.any())
 
 
 def from_other_clips(matcher: Matcher, clips: np.ndarray, probes: np.ndarray) -> Rounds:
     """For these rows of the matcher's own walks, whose `clips` are numbered. People with one clip are not tried."""
-    pairs, pair_of = np.unique(np.column_stack([matcher.owners, clips]), axis=0, return_inverse=True)
+    return ((rows, matcher.of(kept)) for rows, kept in without_clips(matcher.owners, clips, probes))
+
+
+def without_people(owners: np.ndarray, probe_owners: np.ndarray, rounds: int = ROUNDS) -> Turns:
+    turns = np.unique(probe_owners, return_inverse=True)[1] % rounds
+    for turn in np.unique(turns):
+        yield np.flatnonzero(turns == turn), ~np.isin(owners, probe_owners[turns == turn])
+
+
+def without_clips(owners: np.ndarray, clips: np.ndarray, probes: np.ndarray) -> Turns:
+    pairs, pair_of = np.unique(np.column_stack([owners, clips]), axis=0, return_inverse=True)
     _, person, counts = np.unique(pairs[:, 0], return_inverse=True, return_counts=True)
     wanted = np.intersect1d(pair_of[probes], np.flatnonzero(counts[person] > 1))
     turns = np.full(len(pairs), -1)
     turns[wanted] = (np.arange(len(wanted)) - person[wanted].searchsorted(person[wanted])) % ROUNDS
     for turn in np.unique(turns[wanted]):
         held_back = turns[pair_of] == turn
-        yield np.flatnonzero(held_back[probes]), matcher.of(~held_back)
+        yield np.flatnonzero(held_back[probes]), ~held_back
 
 
 def impostors(matcher: Matcher, probes: np.ndarray, owners: np.ndarray) -> np.ndarray:

@@ -1,5 +1,6 @@
 """The skeleton file: every track of one video in an `.npz` without pickles. docs/formats.md describes it."""
 
+import io
 import json
 import zipfile
 import zlib
@@ -20,6 +21,8 @@ VERSION = 1
 #: Unpacked size past which a file is refused: about 160 hours of one person at 30 frames a second.
 MAX_BYTES = 4 << 30
 
+#: RuntimeError is zipfile's answer to a flipped bit in a member's method or flags.
+_DAMAGE = (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, MemoryError, RuntimeError)
 _ROWS: dict[str, np.ndarray] = {
     "frames": np.empty(0, np.int64),
     "times": np.empty(0, np.float64),
@@ -71,15 +74,13 @@ def save(skeletons: Skeletons, path: Path | str) -> None:
 def load(source: Path | str | IO[bytes]) -> Skeletons:
     with _open(source) as archive:
         header = _header(archive, source)
-        rows = {name: archive[name].astype(empty.dtype, copy=False) for name, empty in _ROWS.items()}
-        offsets = archive["offsets"]
+        rows = {name: _array(archive, name).astype(empty.dtype, copy=False) for name, empty in _ROWS.items()}
+        ids, outfits, offsets = (_array(archive, name) for name in ("ids", "outfits", "offsets"))
         if offsets[0] != 0 or any(len(array) != offsets[-1] for array in rows.values()):
             raise ValueError("its offsets do not match its rows")
         tracks = tuple(
             Track(int(id_), outfit=int(outfit), **{name: array[start:stop] for name, array in rows.items()})
-            for id_, outfit, start, stop in zip(
-                archive["ids"], archive["outfits"], offsets[:-1], offsets[1:], strict=True
-            )
+            for id_, outfit, start, stop in zip(ids, outfits, offsets[:-1], offsets[1:], strict=True)
         )
         return replace(header, tracks=tracks)
 
@@ -91,22 +92,29 @@ def load_header(path: Path) -> Skeletons:
 
 
 @contextmanager
-def _open(source: Path | str | IO[bytes]) -> Iterator[np.lib.npyio.NpzFile]:
+def _open(source: Path | str | IO[bytes]) -> Iterator[zipfile.ZipFile]:
     try:
-        with np.lib.npyio.NpzFile(source, allow_pickle=False) as archive:  # type: ignore[arg-type]
-            if archive.zip and sum(member.file_size for member in archive.zip.infolist()) > MAX_BYTES:
+        with zipfile.ZipFile(source) as archive:
+            if sum(member.file_size for member in archive.infolist()) > MAX_BYTES:
                 raise GaitpipeError(f"{source} unpacks to more than the limit of {MAX_BYTES >> 30} GiB. Split it.")
             yield archive
-    except OSError as error:
-        raise GaitpipeError(f"{source} cannot be read: {error.strerror or error}.") from error
-    except (zipfile.BadZipFile, zlib.error, EOFError, LookupError, ValueError, TypeError, MemoryError) as error:
+    except (OSError, *_DAMAGE) as error:
+        if isinstance(error, OSError) and error.filename:
+            raise GaitpipeError(f"{source} cannot be read: {error.strerror}.") from error
         raise GaitpipeError(
             f"{source} is damaged or is not a gaitpipe skeleton file ({error}). Extract its video again."
         ) from error
 
 
-def _header(archive: np.lib.npyio.NpzFile, source: object) -> Skeletons:
-    meta = dict(json.loads(archive["meta"].item()))
+def _array(archive: zipfile.ZipFile, name: str) -> np.ndarray:
+    """Read whole, and so checked against its CRC, before NumPy believes its shape and type."""
+    member = archive.getinfo(f"{name}.npy")
+    with archive.open(member) as file:
+        return np.lib.format.read_array(io.BytesIO(file.read(member.file_size)), allow_pickle=False)
+
+
+def _header(archive: zipfile.ZipFile, source: object) -> Skeletons:
+    meta = dict(json.loads(_array(archive, "meta").item()))
     if meta.pop("format") != FORMAT:
         raise ValueError("another program wrote it")
     if (version := meta.pop("version")) > VERSION:

@@ -54,11 +54,10 @@ def enroll(paths: tuple[Path, ...], name: str | None, gallery: Path, as_json: bo
             tell(f"{result.clip}{' was left out' * (result.status == 'left out')}: {result.message}")
     taken = statuses.count("ok") + statuses.count("duplicate")
     if taken:
-        people = Gallery(gallery).people()
-        tell(people_table(person for person in people if person.name in names))
+        tell(people_table(Gallery(gallery).people(names)))
         for odd in resemblances(gallery, before) if "ok" in statuses else ():
             tell(f"{odd.clip} looks more like {odd.other} than like {odd.name}. Check whose it is.")
-        tell(f"Took {taken} of {count(len(clips), 'clip')}. {gallery} has {count(len(people), 'person')}.")
+        tell(f"Took {taken} of {count(len(clips), 'clip')}. {gallery} has {count(Gallery(gallery).count(), 'person')}.")
     else:
         tell("Nobody was enrolled.")
     raise SystemExit(int("failed" in statuses or not taken))

@@ -91,16 +91,18 @@ def forget(name: str, yes: bool, purge: bool, gallery: Path) -> None:
     \b
       gaitpipe gallery forget ann --yes --purge
     """
-    from gaitmodels.data.store import copies
+    from gaitmodels.files import sweep
     from pipeline.gallery import Gallery
+    from pipeline.traces import files_of
 
     store = Gallery(gallery)
-    files = store.files(name, Path("skeletons"))
-    files += copies(files)
+    files = files_of(store, name, Path("skeletons"))
     if not yes:
         if purge and files:
             tell("\n".join(["These files will be deleted, with anyone else's tracks in them:", *map(str, files)]))
         click.confirm(f"Forget {name}? This cannot be undone.", abort=True, err=True)
+    for folder in {folder for file in (gallery, *files) for folder in file.parents}:
+        sweep(folder)
     if purge:  # first, because the gallery is the only record of where they are
         for file in files:
             file.resolve().unlink(missing_ok=True)

@@ -65,7 +65,7 @@ def train(**settings: Any) -> None:
         verdict = f"It {'beat' if new.beats(comparison.shipped) else 'did not beat'} the shipped encoder."
     show(verdict)
     if result.enrolled_with:
-        people = count(len(Gallery(gallery).people()), "person")
+        people = count(Gallery(gallery).count(), "person")
         show(f"Enrolled {people} in {gallery}, with the {result.enrolled_with} encoder.")
     elif Gallery(gallery).exists():
         show(f"{gallery} was left as it is.")
