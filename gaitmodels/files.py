@@ -16,6 +16,7 @@ from gaitmodels.errors import NO_ROOM
 
 #: Goes anywhere in a file's text, for `sealed` to fill in.
 SEAL = "crc32:00000000"
+_SEAL = re.compile(rb"crc32:[0-9a-f]{8}")
 _PREFIX = ".writing-"
 _ABANDONED = 24 * 3600  # seconds without a write, after which a temporary is nobody's
 
@@ -75,13 +76,13 @@ def write(path: Path, data: bytes) -> None:
 
 def sealed(data: bytes) -> bytes:
     """With the checksum of the whole in its first seal, for formats that have none of their own."""
-    blank = re.sub(rb"crc32:[0-9a-f]{8}", SEAL.encode(), data, count=1)
+    blank = _SEAL.sub(SEAL.encode(), data, count=1)
     return blank.replace(SEAL.encode(), b"crc32:%08x" % zlib.crc32(blank), 1)
 
 
 def intact(data: bytes) -> bool:
-    """Whether it is as `sealed` left it. What has no seal passes."""
-    return sealed(data) == data
+    """Whether it is as `sealed` left it."""
+    return bool(_SEAL.search(data)) and sealed(data) == data
 
 
 def sha256(path: Path) -> str:

@@ -6,6 +6,7 @@ import re
 import shlex
 from collections import defaultdict
 from collections.abc import Collection
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -23,13 +24,15 @@ from gaitmodels.evaluation.protocols import by_name
 from gaitmodels.files import atomic
 from gaitmodels.training import run as training
 from gaitmodels.training.cookbook import load_recipe
-from gaitmodels.training.folder import Run, Start, latest_folder
+from gaitmodels.training.folder import Run, Start, free_run, latest_folder, stopped_run
 from gaitmodels.training.recipe import Recipe
 from gaitmodels.training.run import Comparison, Data
+from gaitmodels.training.validate import Marks
 from pipeline import datasets, leaks, packing
 from pipeline.device import training_device
 from pipeline.enroll import Clip, enrolments
 from pipeline.gallery import DEFAULT_PATH, Gallery
+from pipeline.tables import GalleryError
 from pipeline.weights import cache_folder
 from pipeline.wording import some
 
@@ -119,43 +122,59 @@ def train(
     resumed = run if run and resume and run.started else None
     call = _as_started(resumed, call) if resumed else call
     where, folder = training_device(call.get("device")), None if data is None else Path(data)
-    name, own = b"", None
-    if first := ranks.rank() == 0:
-        if resumed:
-            log.info("%s has finished training." if resumed.finished else "Resuming %s.", resumed.folder)
-        run, own = (
-            (resumed, _reopen(resumed, folder, workers)) if resumed else _begin(run, call, folder, where, workers)
-        )
-        name = os.fsencode(run.folder)
-    try:
-        with ranks.together(where, name) as name:
-            run = Run(Path(os.fsdecode(name)))
-            own = own if first else _reopen(run, folder, workers)
-            encoder = None if run.finished else training.train(run, own, where)
-        if not first:
+    with ExitStack() as held:
+        if ranks.rank():
+            with ranks.together(where, b"") as name:
+                if not (run := Run(Path(os.fsdecode(name)))).finished:
+                    training.train(run, _reopen(run, folder, workers), where)
             return None
-        if encoder:
-            log.info("Setting the threshold for a name, on people that it did not train on.")
-            rank_1 = training.finish(run, encoder, own)
-            log.info("Rank-1 among %d simulated look-alikes: %.0f%%.", run.recipe.trial.people, 100 * rank_1)
-    except KeyboardInterrupt:
-        if first:
-            log.info("Stopped. Go on with: gaitpipe train --resume --out %s", shlex.quote(os.fsdecode(name)))
-        raise
-    comparison = training.compare(run, own, where)
-    enrolled_with, gallery = None, Path(call.get("gallery", DEFAULT_PATH))
-    if own and own.split.names and not call.keys() & {"no_enroll", "protocol"} and not Gallery(gallery).exists():
-        better = comparison and comparison.new.beats(comparison.shipped)
-        enrolled_with = _enrol(own, gallery, str(run.folder) if better else SHIPPED)
+        if resumed:
+            run, own = _resume(_claim(resumed, held)), _reopen(resumed, folder, workers)
+        else:
+            run, own = _begin(run, call, folder, where, workers, held)
+        comparison = training.compare(run, own, where, _train(run, own, where))
+        enrolled_with, gallery = None, Path(call.get("gallery", DEFAULT_PATH))
+        if own and own.split.names and not call.keys() & {"no_enroll", "protocol"} and not Gallery(gallery).exists():
+            better = comparison and comparison.new.beats(comparison.shipped)
+            enrolled_with = _enrol(own, gallery, str(run.folder) if better else SHIPPED)
+        run.checkpoint_file.unlink(missing_ok=True)
     failed = sum(source.failed for source in own.store.sources) if own else 0
     return Trained(run.folder, comparison, gallery, enrolled_with, failed)
 
 
+def _train(run: Run, data: Data | None, device: torch.device) -> Marks | None:
+    """The first process's part, up to the encoder's file. Returns what `training.finish` has embedded."""
+    try:
+        with ranks.together(device, os.fsencode(run.folder)):
+            if run.finished:
+                return None
+            encoder = training.train(run, data, device)
+        log.info("Setting the threshold for a name, on people that it did not train on.")
+        rank_1, marks = training.finish(run, encoder, data)
+    except KeyboardInterrupt:
+        log.info("Stopped. Go on with: gaitpipe train --resume --out %s", shlex.quote(str(run.folder)))
+        raise
+    log.info("Rank-1 among %d simulated look-alikes: %.0f%%.", run.recipe.trial.people, 100 * rank_1)
+    return marks
+
+
+def _claim(run: Run, held: ExitStack) -> Run:
+    if not run.claim(held):
+        raise CallError(f"{run.folder} is in use by another `gaitpipe train`. Wait for it, or give another --out.")
+    return run
+
+
+def _resume(run: Run) -> Run:
+    log.info("%s has finished training." if run.finished else "Resuming %s.", run.folder)
+    return run
+
+
 def _begin(
-    run: Run | None, call: dict[str, Any], folder: Path | None, device: torch.device, workers: int
+    run: Run | None, call: dict[str, Any], folder: Path | None, device: torch.device, workers: int, held: ExitStack
 ) -> tuple[Run, Data | None]:
+    """A new run, or the one that the same call began before."""
     (recipe, start), data = _recipe(call, device), None
-    if run:
+    if run and not run.started:
         run.check_free()
     if recipe.batch.people:
         folder = folder or packing.default_folder()
@@ -172,11 +191,16 @@ def _begin(
     elif folder or "protocol" in call:
         option = "--data" if folder else "--protocol"
         raise CallError(f"This recipe trains on simulated people alone. Drop {option}, or choose another recipe.")
-    run = training.begin(run, recipe, start, data, device, call, cache_folder() / "speeds")
+    request, model = training.request(recipe, start, data, call), recipe.encoder.model
+    run = _claim(run, held) if run else stopped_run(model, request, held) or free_run(model, held)
+    if run.started and run.record.request == request:
+        return _resume(run), data
+    run.check_free()
+    training.begin(run, recipe, start, data, device, call, cache_folder() / "speeds")
     schedule = run.recipe.schedule
     log.info(
         "Training %s from %s on %s, into %s: %s steps%s.",
-        recipe.encoder.model,
+        model,
         f"the weights of {recipe.init}" if recipe.init else "random weights",
         device.type + f" in {ranks.count()} processes" * (ranks.count() > 1),
         run.folder,
@@ -211,7 +235,7 @@ def _as_started(run: Run, call: dict[str, Any]) -> dict[str, Any]:
     """The run's own options. Only those that do not shape its weights may be given anew."""
     started = {"model": run.recipe.encoder.model, "seed": run.recipe.seed, **run.record.call}
     for key, value in call.items():
-        if started.get(key) != value and key not in ("device", "gallery", "no_enroll"):
+        if started.get(key) != value and key not in training.INCIDENTAL:
             raise CallError(f"{run.folder} was started with another --{key}. Drop that option, or drop --resume.")
     return started | call
 
@@ -247,6 +271,8 @@ def _enrol(data: Data, gallery: Path, encoder: str) -> str | None:
     except FileExistsError:
         log.info("Nobody was enrolled.")
         return None
+    except GalleryError as error:
+        raise GalleryError(str(error).replace(str(temporary), str(gallery))) from error
     if left_out := [result.clip for result in results if result.status in ("left out", "failed")]:
         log.info("Not enrolled: %s. `gaitpipe enroll` says why.", some(left_out))
     return encoder

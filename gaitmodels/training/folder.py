@@ -1,22 +1,23 @@
 """A run folder. docs/formats.md describes its files."""
 
 import json
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from dataclasses import asdict, dataclass, field, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import torch
 import yaml
-from safetensors import SafetensorError, safe_open
-from safetensors.torch import load_file, save
+from filelock import FileLock, Timeout
+from safetensors.torch import load, save
 
 from gaitmodels.encoders.bundle import FILE_NAME, SHIPPED, Bundle
 from gaitmodels.encoders.spec import EncoderSpec
 from gaitmodels.errors import CallError, GaitpipeError
-from gaitmodels.files import write
+from gaitmodels.files import SEAL, intact, sealed, write
 from gaitmodels.training.cookbook import load_recipe
 from gaitmodels.training.metrics import COLUMNS, Row, as_csv, as_png
 from gaitmodels.training.recipe import Recipe
@@ -40,6 +41,7 @@ class Record:
     inherited: list[str] = field(default_factory=list)  # whom the runs that it started from trained on
     identities: list[str] = field(default_factory=list)  # of both kinds of people, with or without labels
     untraced: list[str] = field(default_factory=list)  # see `Exposure`
+    request: str = ""  # a hash of its options, recipe, walks and first weights
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,6 +55,7 @@ class Run:
         self.folder = folder
         self.encoder_file, self.checkpoint_file = folder / FILE_NAME, folder / "checkpoint.safetensors"
         self._record_file, self._walks_file = folder / "run.json", folder / "walks.safetensors"
+        self._recipe_file = folder / "recipe.yaml"
 
     @property
     def started(self) -> bool:
@@ -62,40 +65,49 @@ class Run:
     def finished(self) -> bool:
         return self.encoder_file.exists()
 
+    @property
+    def pending(self) -> bool:
+        """Whether its command has yet to end. The checkpoint goes last."""
+        return self.started and self.checkpoint_file.exists()
+
+    @property
+    def free(self) -> bool:
+        """What a start that was killed has left does not count."""
+        own = (self.checkpoint_file, self._walks_file, self._recipe_file) if self.checkpoint_file.exists() else ()
+        if not self.folder.is_dir():
+            return not self.folder.exists()
+        return all(file in own or file.name.startswith(".") for file in self.folder.iterdir())
+
     @cached_property
     def recipe(self) -> Recipe:
-        return load_recipe(self.folder / "recipe.yaml")
+        self._read(self._recipe_file)
+        return load_recipe(self._recipe_file)
 
     @cached_property
     def record(self) -> Record:
-        try:
-            values = dict(json.loads(self._record_file.read_bytes()))
-            if values.pop("version") > VERSION:
+        with suppress(ValueError, LookupError, TypeError):
+            if json.loads(self._record_file.read_bytes())["version"] > VERSION:
                 raise GaitpipeError(f"{self.folder} is from a newer gaitpipe. Upgrade gaitpipe.")
-            return Record(**values)
-        except (ValueError, LookupError, TypeError) as error:
-            raise GaitpipeError(f"{self._record_file} is damaged. Restore it, or train again.") from error
+        values = json.loads(self._read(self._record_file))
+        return Record(**{key: value for key, value in values.items() if key not in ("version", "seal")})
+
+    def claim(self, held: ExitStack) -> bool:
+        """Keep other processes out until `held` closes, or this one dies. False where another has the run."""
+        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        try:
+            held.enter_context(FileLock(self.folder / ".lock", timeout=0, mode=0o600))
+        except Timeout:
+            return False
+        return True
 
     def check_free(self) -> None:
-        """What a start that was killed has left does not count."""
-        own = (
-            {self.checkpoint_file.name, self._walks_file.name, "recipe.yaml"}
-            if self.checkpoint_file.exists()
-            else set()
-        )
-        if self.folder.exists() and (
-            not self.folder.is_dir()
-            or any(file.name not in own and not file.name.startswith(".") for file in self.folder.iterdir())
-        ):
-            way = "Pass --resume to go on with it, or give" if self.started and not self.finished else "Give"
+        if not self.free:
+            way = "Pass --resume to go on with it, or give" if self.pending else "Give"
             raise CallError(f"{self.folder} is in use. {way} another --out.")
 
     def exposure(self, *, own: bool) -> Exposure:
         """What the weights that it started from were trained on and, if `own`, what it adds."""
-        try:
-            walks = load_file(self._walks_file)
-        except (SafetensorError, FileNotFoundError) as error:
-            raise GaitpipeError(f"{self._walks_file} is missing or damaged. Restore it, or train again.") from error
+        walks = load(self._read(self._walks_file))
         if not own:
             return Exposure(self.record.inherited, walks["inherited"].numpy().copy())
         people = sorted({*self.record.inherited, *self.record.trained_on})
@@ -105,18 +117,17 @@ class Run:
 
     def begin(self, recipe: Recipe, record: Record, state: State, own: np.ndarray, inherited: np.ndarray) -> None:
         """`own` and `inherited` are the fingerprints of walks."""
-        self.check_free()
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self.save(Checkpoint(0, state), [])
-        write(self._walks_file, save({"own": torch.tensor(own), "inherited": torch.tensor(inherited)}))
-        write(self.folder / "recipe.yaml", yaml.safe_dump(asdict(recipe), sort_keys=False).encode())
-        write(self._record_file, json.dumps({"version": VERSION, **asdict(record)}, indent=1).encode())
+        _save(self._walks_file, {"own": torch.tensor(own), "inherited": torch.tensor(inherited)})
+        write(self._recipe_file, sealed(f"# {SEAL}\n{yaml.safe_dump(asdict(recipe), sort_keys=False)}".encode()))
+        values = {"version": VERSION, "seal": SEAL, **asdict(record)}
+        write(self._record_file, sealed(json.dumps(values, indent=1).encode()))
 
     def save(self, checkpoint: Checkpoint, rows: list[Row]) -> None:
         rows = rows[: checkpoint.step]
         tensors = {key: value.cpu() for key, value in checkpoint.state.items()}
         tensors["metrics"] = torch.tensor(rows, dtype=torch.float64).reshape(-1, len(COLUMNS))
-        write(self.checkpoint_file, save(tensors, {"version": str(VERSION)}))
+        _save(self.checkpoint_file, tensors)
         if rows:
             write(self.folder / "metrics.csv", as_csv(rows))
 
@@ -124,13 +135,20 @@ class Run:
         write(self.folder / "metrics.png", as_png(rows))
 
     def load(self) -> tuple[Checkpoint, list[Row]]:
-        try:
-            with safe_open(self.checkpoint_file, "pt") as file:
-                state = {key: file.get_tensor(key).clone() for key in file.keys()}  # noqa: SIM118
-            rows = state.pop("metrics").tolist()
-        except (SafetensorError, KeyError, FileNotFoundError) as error:
-            raise GaitpipeError(f"{self.checkpoint_file} is missing or damaged. Restore it, or train again.") from error
+        state = load(self._read(self.checkpoint_file))
+        rows = state.pop("metrics").tolist()
         return Checkpoint(len(rows), state), rows
+
+    def _read(self, file: Path) -> bytes:
+        if file.exists() and intact(data := file.read_bytes()):
+            return data
+        raise GaitpipeError(
+            f"{file} is missing, damaged or edited. Restore it, or delete {self.folder} and train again."
+        )
+
+
+def _save(file: Path, tensors: State) -> None:
+    write(file, sealed(save(tensors, {"seal": SEAL})))
 
 
 @dataclass(frozen=True, eq=False)
@@ -171,8 +189,8 @@ def exposure_of(name: Path | str) -> Exposure:
     return exposure if known else replace(exposure, untraced=[str(name), *exposure.untraced])
 
 
-def new_folder(stem: str, parent: Path = RUNS) -> Path:
-    """Made here, so that runs which start together get one each."""
+def new_folder(stem: str, parent: Path) -> Path:
+    """Made here, so that commands which start together get one each."""
     parent.mkdir(exist_ok=True)
     number = 1
     while True:
@@ -182,9 +200,27 @@ def new_folder(stem: str, parent: Path = RUNS) -> Path:
         number += 1
 
 
+def free_run(model: str, held: ExitStack) -> Run:
+    """The first in `runs/`, claimed."""
+    runs = (Run(RUNS / f"{model}-{number}") for number in count(1))
+    return next(run for run in runs if run.free and run.claim(held))
+
+
+def stopped_run(model: str, request: str, held: ExitStack) -> Run | None:
+    """One in `runs/` that the same request began and nobody is working on, claimed."""
+    for run in _runs(model):
+        with suppress(GaitpipeError):  # a damaged or newer one is not this command's
+            if run.pending and run.record.request == request and run.claim(held):
+                return run
+    return None
+
+
 def latest_folder(model: str | None) -> Path:
     """The run that was worked on last, an unfinished one before any other."""
-    runs = [Run(record.parent) for record in RUNS.glob(f"{model or '*'}-*/run.json")]
-    if not runs:
+    if not (runs := _runs(model or "*")):
         raise CallError(f"There is no run to resume in {RUNS}/. Give its folder with --out, or drop --resume.")
-    return max(runs, key=lambda run: (not run.finished, run.folder.stat().st_mtime_ns)).folder
+    return max(runs, key=lambda run: (run.pending, run.folder.stat().st_mtime_ns)).folder
+
+
+def _runs(model: str) -> list[Run]:
+    return [Run(record.parent) for record in sorted(RUNS.glob(f"{model}-*/run.json"))]

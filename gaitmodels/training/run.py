@@ -1,5 +1,6 @@
 """A run from start to finish: planning it, training, and calibrating the encoder."""
 
+import hashlib
 import math
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -7,6 +8,7 @@ from typing import Any
 
 import numpy as np
 import torch
+from safetensors.torch import save
 
 from gaitmodels.data.store import Store
 from gaitmodels.encoders.bundle import SHIPPED, Bundle
@@ -17,15 +19,16 @@ from gaitmodels.evaluation.matching import calibration_of
 from gaitmodels.files import write
 from gaitmodels.training import budget, calibrate
 from gaitmodels.training.batches import Batches
-from gaitmodels.training.folder import Record, Run, Start, new_folder
+from gaitmodels.training.folder import Record, Run, Start
 from gaitmodels.training.loop import fit
 from gaitmodels.training.recipe import Recipe
 from gaitmodels.training.split import Exposure, split
 from gaitmodels.training.trainer import Trainer
-from gaitmodels.training.validate import Examiner, Score
+from gaitmodels.training.validate import Examiner, Marks, Score
 
 FEW_SCORES = 10  # of real strangers say nothing
 MANY_STRANGERS = 20  # settle the threshold for any estimator
+INCIDENTAL = ("device", "gallery", "no_enroll")  # the options that a run may be resumed with anew
 
 
 class Data:
@@ -71,19 +74,23 @@ def timed(recipe: Recipe, call: dict[str, Any]) -> bool:
     return "minutes" in call or not (recipe.schedule.steps or recipe.schedule.epochs)
 
 
+def request(recipe: Recipe, start: Start | None, data: Data | None, call: dict[str, Any]) -> str:
+    """Equal for calls that would train the same run."""
+    options = sorted(item for item in call.items() if item[0] not in INCIDENTAL)
+    words = ascii((options, recipe, data and data.store.digest))
+    return hashlib.sha256(words.encode() + save(start.weights if start else {})).hexdigest()
+
+
 def begin(
-    run: Run | None,
+    run: Run,
     recipe: Recipe,
     start: Start | None,
     data: Data | None,
     device: torch.device,
     call: dict[str, Any],
     speeds: Path | None = None,
-) -> Run:
-    """Settle the number of steps, and write the first checkpoint. Without `run`, it makes a folder in `runs/`.
-
-    `call` is kept in the record.
-    """
+) -> None:
+    """Settle the number of steps, and write the first checkpoint. `call` is kept in the record."""
     trainer, record, schedule = make_trainer(recipe, data, device), Record(call), recipe.schedule
     own, earlier = data.exposure() if data else Exposure(), start.exposure if start else Exposure()
     if data:
@@ -91,6 +98,7 @@ def begin(
         record = Record(call, str(data.source.absolute()), data.store.digest, data.store.pose, *people)
     identities = sorted({*own.identities, *earlier.identities})
     record = replace(record, inherited=earlier.people, identities=identities, untraced=earlier.untraced)
+    record = replace(record, request=request(recipe, start, data, call))
     if start:
         _take_weights(trainer, start)
         steps, epochs = (math.ceil(recipe.tuning.length * one) for one in (schedule.steps, schedule.epochs))
@@ -102,10 +110,8 @@ def begin(
         schedule = replace(schedule, steps=recipe.schedule.steps)
     elif not schedule.steps and trainer.batches.sampler:
         schedule = replace(schedule, steps=schedule.epochs * trainer.batches.sampler.epoch)
-    run = run or Run(new_folder(recipe.encoder.model))
     recipe = replace(recipe, schedule=schedule, tuning=replace(recipe.tuning, length=1))
     run.begin(recipe, record, trainer.state(), own.walks, earlier.walks)
-    return run
 
 
 def train(run: Run, data: Data | None, device: torch.device) -> Encoder:
@@ -121,32 +127,32 @@ def train(run: Run, data: Data | None, device: torch.device) -> Encoder:
     return trainer.encoder.eval()
 
 
-def finish(run: Run, encoder: Encoder, data: Data | None) -> float:
-    """Calibrate the encoder and write it. Returns its rank-1 in the trial on simulated people."""
-    trial = calibrate.finish(encoder, run.recipe)
+def finish(run: Run, encoder: Encoder, data: Data | None) -> tuple[float, Marks | None]:
+    """Calibrate the encoder and write it. Returns its rank-1 among simulated people, and its marks for `compare`."""
+    for parameter in encoder.parameters():
+        parameter.data = parameter.data.half().float()  # as its file will have them
+    trial, marks = calibrate.finish(encoder, run.recipe), None
     calibration = replace(trial.calibration, poses=run.recipe.trial.poses)
     if run.recipe.init == SHIPPED:  # its trial was larger, and a small one can be lenient by chance
         calibration = calibration.covering(Bundle.load().calibration)
     if data:
-        calibration = _with_real_strangers(calibration, encoder, data, run.recipe)
+        calibration = _with_real_strangers(calibration, marks := data.examiner(encoder), data, run.recipe)
     write(run.encoder_file, Bundle.pack(encoder, calibration, str(run.folder)).data)
-    run.checkpoint_file.unlink()
-    return trial.rank_1
+    return trial.rank_1, marks
 
 
-def compare(run: Run, data: Data | None, device: torch.device) -> Comparison | None:
+def compare(run: Run, data: Data | None, device: torch.device, marks: Marks | None = None) -> Comparison | None:
     if not data or not data.examiner.probes:
         return None
     new, shipped = (
-        data.examiner(bundle.module().to(device)).score(bundle.calibration.for_pose(data.store.pose))
-        for bundle in (Bundle.load(run.folder), Bundle.load())
+        (known or data.examiner(bundle.module().to(device))).score(bundle.calibration.for_pose(data.store.pose))
+        for bundle, known in ((Bundle.load(run.folder), marks), (Bundle.load(), None))
     )
     return Comparison(new, shipped)
 
 
-def _with_real_strangers(simulated: Calibration, encoder: Encoder, data: Data, recipe: Recipe) -> Calibration:
+def _with_real_strangers(simulated: Calibration, marks: Marks, data: Data, recipe: Recipe) -> Calibration:
     """Training can draw all real people toward those it knows, which simulated strangers would not show."""
-    marks = data.examiner(encoder)
     impostors, everyones = marks.impostors(), marks.impostors(everyone=True)
     if len(impostors[0]) < FEW_SCORES:
         # People who were trained on lie further apart than strangers will, so their scores can only raise it.

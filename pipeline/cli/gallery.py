@@ -104,7 +104,7 @@ def forget(name: str, yes: bool, purge: bool, gallery: Path) -> None:
     for folder in {folder for file in (gallery, *files) for folder in file.parents}:
         sweep(folder)
     if purge:  # first, because the gallery is the only record of where they are
-        for file in files:
+        for file in reversed(files):  # the packed stores are found by the others
             file.resolve().unlink(missing_ok=True)
             file.unlink(missing_ok=True)  # the link, if it was one
     store.forget(name)
