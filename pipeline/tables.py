@@ -216,7 +216,7 @@ class Tables:
 
     def _everybody(self) -> list[tuple[Any, ...]]:
         rows = self.db.execute("SELECT * FROM people ORDER BY id").fetchall()
-        if _checksum(rows) != self._totals()[0]:
+        if _checksum(rows) != self._totals()[0] or len({row[1] for row in rows}) < len(rows):
             raise Damaged("people")
         return rows
 

@@ -7,6 +7,7 @@ from contextlib import closing
 from dataclasses import replace
 from itertools import combinations
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -15,6 +16,7 @@ from hypothesis import strategies as st
 
 from gaitmodels.encoders.bundle import Bundle
 from gaitmodels.formats import native
+from pipeline import embed
 from pipeline.enroll import enroll
 from pipeline.gallery import Gallery
 from pipeline.identify import Candidate, Identification, Identifier, _one_place_at_a_time, identify
@@ -244,6 +246,19 @@ def test_reindex_keeps_walks_that_an_encoder_cannot_use(people):
     )
     gaitpipe("gallery", "reindex")
     assert names(save("a.npz", ideal_track(seed=1))) == ["ann"]
+
+
+def test_a_gallery_outlives_the_shipped_encoder(people, monkeypatch):
+    before = rows("identify", clip := save("a.npz", ideal_track(seed=1)))
+    monkeypatch.setattr(Bundle, "load", None)
+    assert rows("identify", clip) == before and rows("enroll", "--name", "ann", clip)[0]["status"] == "ok"
+
+
+def test_each_pass_is_cleaned_and_embedded_once(monkeypatch):
+    clip = save("a.npz", ideal_track(), later(ideal_track(heading=np.pi, seed=1), 5))
+    for step in ("clean", "embed"):
+        monkeypatch.setattr(embed, step, Mock(wraps=getattr(embed, step)))
+    assert rows("enroll", "--name", "ann", clip)[0]["walks"] == embed.clean.call_count == embed.embed.call_count == 2
 
 
 def test_a_missing_foreign_newer_or_damaged_gallery_is_named(people):

@@ -2,9 +2,11 @@
 
 import csv
 import json
+import os
 import shutil
 import subprocess
 import sys
+from contextlib import ExitStack
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,6 +52,11 @@ def record(run):
     return json.loads(Path(run, "run.json").read_text())
 
 
+def damage(data):
+    """Emptied, cut, and with a bit flipped."""
+    return b"", data[:-9], data[:-9] + bytes([data[-9] ^ 1]) + data[-8:]
+
+
 def interrupt(monkeypatch, at, fault):
     step = Trainer.step
     monkeypatch.setattr(loop, "COPY_EVERY", 0)
@@ -73,7 +80,7 @@ def test_a_run_is_repeatable_and_serves_a_gallery(data, gallery, ann_clip):
     result = gaitpipe("train", "--recipe", recipe())
     assert "gallery reindex --encoder runs/strider-1" in result.stdout and gallery.read_bytes() == stored
     assert [line.split()[0] for line in result.stdout.splitlines()[2:5]] == ["encoder", "runs/strider-1", "shipped"]
-    files = {file.name for file in Path("runs/strider-1").iterdir()}
+    files = {file.name for file in Path("runs/strider-1").glob("[!.]*")}
     assert files == {
         "encoder.safetensors",
         "metrics.csv",
@@ -91,7 +98,11 @@ def test_a_run_is_repeatable_and_serves_a_gallery(data, gallery, ann_clip):
     quick("runs/strider-1/recipe.yaml")
     quick("r.yaml", "--seed", 1)
     assert weights("runs/strider-1") == weights("runs/strider-2") != weights("runs/strider-3")
-    assert "in use" in quick("r.yaml", "--out", "runs/strider-1", status=2).stderr
+    assert "in use" in quick("r.yaml", "--out", "runs/strider-1", "--seed", 1, status=2).stderr
+    again = quick("r.yaml", "--out", "runs/strider-1")
+    assert "has finished" in again.stderr and again.stdout == result.stdout
+    if os.name == "posix":
+        assert not any(path.stat().st_mode & 0o077 for path in Path("runs").rglob("*"))
 
     assert "reindex" in gaitpipe("enroll", "--name", "ann", ann_clip, "--encoder", "runs/strider-1", status=2).stderr
     gaitpipe("gallery", "reindex", "--encoder", "runs/strider-1")
@@ -127,6 +138,38 @@ def test_resuming_gives_the_same_run(data, monkeypatch, optimiser):
     assert not Path("gallery.db").exists()  # as it was started
     assert weights("whole") == weights("runs/gaitformer-1")
     assert Path("whole/metrics.csv").read_text() == Path("runs/gaitformer-1/metrics.csv").read_text()
+
+
+def test_the_same_command_goes_on_with_a_stopped_run_unless_it_is_changed_damaged_or_busy(data, monkeypatch):
+    def stop(_):
+        raise KeyboardInterrupt
+
+    def runs():
+        return len(list(Path("runs").iterdir()))
+
+    with monkeypatch.context() as patch:
+        interrupt(patch, 2, stop)
+        patch.setattr(Run, "plot", lambda *_: None)
+        quick(recipe(), status=1)
+        assert "Resuming runs/strider-1" in quick("r.yaml", status=1).stderr and runs() == 1
+        with ExitStack() as held:
+            assert Run(Path("runs/strider-1")).claim(held)
+            assert "in use by another" in gaitpipe("train", "--resume", status=2).stderr
+            assert "into runs/strider-2" in quick("r.yaml", status=1).stderr
+        assert "into runs/strider-3" in quick(recipe(loss={"temperature": 0.2}), status=1).stderr
+    for name in ("run.json", "recipe.yaml", "walks.safetensors", "checkpoint.safetensors"):
+        for damaged in damage(whole := (file := Path("runs/strider-1", name)).read_bytes()):
+            file.write_bytes(damaged)
+            told = gaitpipe("train", "--resume", "--out", file.parent, status=1).stderr
+            assert f"{file} is missing, damaged" in told
+        file.write_bytes(whole)
+    quick(recipe())
+    assert runs() == 3 and not Run(Path("runs/strider-1")).pending
+    for damaged in damage((file := Path("runs/strider-1/encoder.safetensors")).read_bytes()):
+        file.write_bytes(damaged)
+        assert "strider-1 is damaged" in gaitpipe("enroll", data, "--encoder", file.parent, status=1).stderr
+    Path("runs/strider-2/run.json").write_text('{"version": 2}')
+    assert "Upgrade" in gaitpipe("train", "--init", "runs/strider-2", status=1).stderr
 
 
 def test_a_loss_that_turns_nan_keeps_the_last_good_weights(data, monkeypatch):

@@ -21,6 +21,7 @@ import signal
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections import Counter
 from collections.abc import Callable, Iterator
@@ -29,21 +30,27 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import click
+import numpy as np
 import psutil
+from tqdm import tqdm
 
 from gaitmodels.encoders.bundle import Bundle
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.evaluation.matching import Summary
 from gaitmodels.files import sha256, write
 from gaitmodels.formats import native
+from gaitmodels.simulate.dice import Dice
+from gaitmodels.simulate.walkers import Walkers
 from gaitmodels.training import loop
 from gaitmodels.training.folder import Run
 from pipeline import cli
 from pipeline.enroll import enroll
 from pipeline.gallery import Gallery, fingerprint
 from pipeline.studio.dataset import write_people
+from pipeline.studio.figure import Look
+from pipeline.studio.stage import Actor, Shot
 from pipeline.tables import as_walks
-from pipeline.video import Video, write_video
+from pipeline.video import write_video
 from tools import models
 
 COMMANDS = {
@@ -60,7 +67,8 @@ schedule: {steps: 12}
 validation: {checks: 1}
 trial: {cameras: 1, people: 4, whiten: false}
 """
-IMPORTS = ["tools.faults", "pipeline.train", "pipeline.review", "openvino", "torch._dynamo", "matplotlib.figure"]
+IMPORTS = ["pipeline.cli", "pipeline.train", "pipeline.review", "pipeline.studio.dataset"]
+IMPORTS += ["openvino", "torch._dynamo", "matplotlib.figure", "matplotlib.backends.backend_agg"]  # which are lazy
 PAGE = 4096
 
 #: What can be read in a folder: each file's or enrolled walk's digest.
@@ -82,11 +90,9 @@ class Outcome:
 
 def make_inputs(command: str, folder: Path) -> None:
     if command == "extract":
-        [film] = write_people(folder / "film", 1, 1, 0, video=True)
-        frames = list(Video(film))
-        for number in range(3):
-            write_video(folder / "videos" / f"{number}.mp4", frames[40 + 8 * number :][:8])
-        shutil.rmtree(folder / "film")
+        actor = Actor(Walkers.sample(1, Dice(0)), Look.sample(np.random.default_rng(0)))
+        for seed in range(3):
+            write_video(folder / "videos" / f"{seed}.mp4", Shot([actor], 0.4, seed=seed, size=(320, 288)))
         return
     list(write_people(folder / "people", 3, 3, 0, video=False))
     if command == "train":
@@ -131,6 +137,7 @@ def _child(words: list[str], folder: Path, logs: Path, limit: int | None) -> Non
     if limit:
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
     loop.COPY_EVERY, loop.SAVE_EVERY = 0, 0.05  # so that a second of training has checkpoints
+    tqdm.set_lock(threading.RLock())  # its own would be a semaphore, which outlives a kill
     cli.main(words, "gaitpipe")
 
 
@@ -170,11 +177,12 @@ class Trials:
         self.folder.mkdir()
         make_inputs(command, self.inputs)
         self.before = state_of(self.inputs)
-        if command in ("extract", "reindex"):  # the first run may convert networks
-            run(self.words, self._fresh())
-        self.whole = run(self.words, self._fresh(), lambda *_: False)
+        for _ in range(2):
+            self.whole = run(self.words, self.fresh(), lambda *_: False)
+            if "Preparing" not in self.whole.err:  # a network is converted once, which takes longer than the rest
+                break
         self.after = state_of(self.folder)
-        if self.whole.status or self.after == self.before:
+        if self.whole.status or self.after == self.before or not all(self.after.values()):
             raise Broken(f"it did nothing, though undisturbed: {self.whole.err}")
         written = (
             file for file in self.folder.rglob("*") if not (self.inputs / file.relative_to(self.folder)).exists()
@@ -186,10 +194,11 @@ class Trials:
         words = self.words + ["--out", "runs/strider-1"] * (self.command == "train" and number % 4 > 1)
         while True:
             share, by_writes = self.random.random(), number % 2
-            moment = share * (self.whole.writes if by_writes else self.whole.seconds)
-            outcome = run(words, self._fresh(), lambda *done, at=moment, kind=by_writes: done[kind] > at)
+            writes = self.random.choice([share * self.whole.writes, self.whole.writes**share])  # most are SQLite's
+            moment = writes if by_writes else share * self.whole.seconds
+            outcome = run(words, self.fresh(), lambda *done, at=moment, kind=by_writes: done[kind] > at)
             if outcome.status == -signal.SIGKILL:
-                return self._recover(words, outcome)
+                return self.recover(words, outcome)
 
     def fill(self, disk: str) -> str:
         room = self.random.random() * (sum(self.sizes) if disk == "tmpfs" else max(self.sizes))
@@ -197,7 +206,7 @@ class Trials:
         while True:
             room = max(int(room), PAGE)
             with _tmpfs(self.folder) if disk == "tmpfs" else nullcontext():
-                self._fresh()
+                self.fresh()
                 with _only(room, self.folder) if disk == "tmpfs" else nullcontext():
                     outcome = run(self.words, self.folder, limit=room if disk == "limit" else None)
                 if outcome.status or room == PAGE:
@@ -207,11 +216,13 @@ class Trials:
                         raise Broken(f"with {room} bytes of room it ended with {outcome.status}: {outcome.err}")
                     if not all(line[7:].startswith(places) and "room" in line for line in told):
                         raise Broken(f"the message lacks the file or the way out: {told}")
-                    return self._recover(self.words, outcome)
+                    return self.recover(self.words, outcome)
             room /= 2
 
-    def _recover(self, words: list[str], outcome: Outcome) -> str:
-        midway, state = bool(self._leftovers()), state_of(self.folder)
+    def recover(self, words: list[str], outcome: Outcome) -> str:
+        midway = bool(self._leftovers())
+        with tempfile.TemporaryDirectory() as copy:  # since reading a gallery would tidy up for the next command
+            state = state_of(Path(shutil.copytree(self.folder, copy, dirs_exist_ok=True)))
         if self.command in ("reindex", "forget"):
             sound = state == self.after or (
                 state == self.before and not outcome.err.startswith(("gallery.db", "Forgot"))
@@ -244,7 +255,7 @@ class Trials:
     def _leftovers(self) -> list[Path]:
         return [*self.folder.rglob(".writing-*"), *self.folder.glob("*-journal")]
 
-    def _fresh(self) -> Path:
+    def fresh(self) -> Path:
         for entry in self.folder.iterdir():
             shutil.rmtree(entry) if entry.is_dir() else entry.unlink()
         return Path(shutil.copytree(self.inputs, self.folder, dirs_exist_ok=True))
@@ -292,6 +303,7 @@ def main(commands: tuple[str, ...], kills: int, fills: int, disk: str, seed: int
                         click.echo(f"{command}, trial {turn}: {error}", err=True)
                         tally["BROKEN"], broken = tally["BROKEN"] + 1, True
                 click.echo(f"{command}, {number} {fault}: {', '.join(f'{n} {how}' for how, n in tally.items())}")
+            click.echo(f"{command} takes {trials.whole.seconds:.1f} s of CPU, and {trials.whole.writes} writes.")
     sys.exit(broken)
 
 
