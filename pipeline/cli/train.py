@@ -37,7 +37,8 @@ def train(**settings: Any) -> None:
     """Train an encoder on your skeleton files.
 
     Each subfolder names a person. It ends by scoring the new encoder beside the shipped one, on walks that it left
-    out. If there is no gallery yet, it enrols the people with the better of the two.
+    out. If there is no gallery yet, it enrols the people with the better of the two. If it is stopped, the same
+    command goes on from its last checkpoint.
 
     \b
       gaitpipe train
