@@ -68,8 +68,8 @@ def check(gallery: Path | str = DEFAULT_PATH, false_match_rate: float = FALSE_MA
     wrong = np.where(own.tried, ~right, stranger.named)
     others = matcher.people.searchsorted(np.where(own.tried, own.first, stranger.first))
     confusions: list[list[Confusion]] = [[] for _ in index.names]
-    for (place, other), walks in Counter(zip(places[wrong], others[wrong], strict=True)).most_common():
-        confusions[place].append(Confusion(index.names[other], walks))
+    for (place, other), times in Counter(zip(places[wrong], others[wrong], strict=True)).most_common():
+        confusions[place].append(Confusion(index.names[other], times))
     standings = (
         Standing(name, walks, scored, first, named, misnamed, mistaken, tuple(confused))
         for name, (walks, scored, first, named, misnamed, mistaken), confused in zip(

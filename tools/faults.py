@@ -190,7 +190,7 @@ class Trials:
         self.sizes = [file.stat().st_size for file in written if file.is_file()] or [_used(self.inputs)]
 
     def kill(self, number: int) -> str:
-        """Returns how far the command had come."""
+        """Odd numbers are timed by writes. Half of `train`'s have --out."""
         words = self.words + ["--out", "runs/strider-1"] * (self.command == "train" and number % 4 > 1)
         while True:
             share, by_writes = self.random.random(), number % 2
@@ -201,6 +201,7 @@ class Trials:
                 return self.recover(words, outcome)
 
     def fill(self, disk: str) -> str:
+        """With a random amount of room, which is halved until it is too little."""
         room = self.random.random() * (sum(self.sizes) if disk == "tmpfs" else max(self.sizes))
         room *= self.random.choice([1, 0.1])  # the small files come first
         while True:
@@ -216,10 +217,12 @@ class Trials:
                         raise Broken(f"with {room} bytes of room it ended with {outcome.status}: {outcome.err}")
                     if not all(line[7:].startswith(places) and "room" in line for line in told):
                         raise Broken(f"the message lacks the file or the way out: {told}")
-                    return self.recover(self.words, outcome)
+                    self.recover(self.words, outcome)
+                    return "named the file"
             room /= 2
 
     def recover(self, words: list[str], outcome: Outcome) -> str:
+        """Check what a fault has left, and run the command again. Returns how far it had come."""
         midway = bool(self._leftovers())
         with tempfile.TemporaryDirectory() as copy:  # since reading a gallery would tidy up for the next command
             state = state_of(Path(shutil.copytree(self.folder, copy, dirs_exist_ok=True)))
@@ -302,7 +305,7 @@ def main(commands: tuple[str, ...], kills: int, fills: int, disk: str, seed: int
                     except (Broken, GaitpipeError) as error:
                         click.echo(f"{command}, trial {turn}: {error}", err=True)
                         tally["BROKEN"], broken = tally["BROKEN"] + 1, True
-                click.echo(f"{command}, {number} {fault}: {', '.join(f'{n} {how}' for how, n in tally.items())}")
+                click.echo(f"{command}, {number} {fault}: {', '.join(f'{n} {how}' for how, n in tally.most_common())}")
             click.echo(f"{command} takes {trials.whole.seconds:.1f} s of CPU, and {trials.whole.writes} writes.")
     sys.exit(broken)
 
