@@ -37,7 +37,8 @@ def train(**settings: Any) -> None:
     """Train an encoder on your skeleton files.
 
     Each subfolder names a person. It ends by scoring the new encoder beside the shipped one, on walks that it left
-    out. If there is no gallery yet, it enrols the people with the better of the two.
+    out. If there is no gallery yet, it enrols the people with the better of the two. If it is stopped, the same
+    command goes on from its last checkpoint.
 
     \b
       gaitpipe train
@@ -65,7 +66,7 @@ def train(**settings: Any) -> None:
         verdict = f"It {'beat' if new.beats(comparison.shipped) else 'did not beat'} the shipped encoder."
     show(verdict)
     if result.enrolled_with:
-        people = count(len(Gallery(gallery).people()), "person")
+        people = count(Gallery(gallery).count(), "person")
         show(f"Enrolled {people} in {gallery}, with the {result.enrolled_with} encoder.")
     elif Gallery(gallery).exists():
         show(f"{gallery} was left as it is.")
