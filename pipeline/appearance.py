@@ -1,4 +1,4 @@
-"""The colours of a person's clothes. They help to keep people apart within one video, and are never stored."""
+"""The colours of a person's clothes. They help to keep people apart within one video, and are kept no longer."""
 
 from collections.abc import Iterable
 

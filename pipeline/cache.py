@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Generator, Iterable
+from contextlib import closing
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
@@ -68,14 +70,8 @@ def plan(paths: Iterable[Path], extractor: Extractor, out: Path | None = None, *
 
 def run(jobs: Iterable[Job], extractor: Extractor, *, force: bool = False) -> Generator[Extraction, None, None]:
     """The results come in the jobs' order. A video that fails does not stop the others. Close it to stop early."""
-
-    def attempt(job: Job, cancel: threading.Event) -> Extraction:
-        try:
-            return _run(job, extractor, force, cancel)
-        except (GaitpipeError, OSError) as error:
-            return Extraction(str(job.video), "failed", message=describe(error))
-
-    return in_order(attempt, jobs, extractor.at_once)
+    with closing(in_order(partial(_attempt, extractor, force), jobs, extractor.at_once)) as attempts:
+        yield from (attempt.result() for attempt in attempts)
 
 
 def stored(job: Job, extractor: Extractor, digest: str | None = None) -> Skeletons | None:
@@ -98,6 +94,13 @@ def remarks(skeletons: Skeletons) -> list[str]:
             f"({needs.min_height:g} pixels of height and {needs.min_seconds:g} s of walking are needed)"
         )
     return notes
+
+
+def _attempt(extractor: Extractor, force: bool, job: Job, cancel: threading.Event) -> Extraction:
+    try:
+        return _run(job, extractor, force, cancel)
+    except (GaitpipeError, OSError) as error:
+        return Extraction(str(job.video), "failed", message=describe(error))
 
 
 def _run(job: Job, extractor: Extractor, force: bool, cancel: threading.Event) -> Extraction:

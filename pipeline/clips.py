@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Generator, Sequence
+from concurrent.futures import Future
 from functools import cached_property
 from pathlib import Path
 
@@ -44,21 +45,11 @@ class ClipReader:
             )
         return Extractor(recall(self.pose), self._detector, fps=self._fps, device=self._device)
 
-    def each(self, clips: Sequence[tuple[Path, Path]]) -> Generator[Read | GaitpipeError | OSError, None, None]:
-        """For each clip and its relative path, in order: what was read, or why not. Several are read at once."""
-
-        def attempt(clip: tuple[Path, Path], cancel: threading.Event) -> Read | GaitpipeError | OSError:
-            try:
-                return self(*clip, cancel)
-            except (GaitpipeError, OSError) as error:
-                return error
-
+    def each(self, clips: Sequence[tuple[Path, Path]]) -> Generator[Future[Read], None, None]:
+        """The reading of each clip, given with its relative path. Several are read at once. Close it to stop early."""
         # The models are fetched now, so that a failure ends the call and not each clip in turn.
-        videos = not all(is_skeleton_file(clip) for clip, _ in clips)
-        return in_order(attempt, clips, self.extractor.at_once if videos else 1)
-
-    def prepare(self, clips):
-        return None if all(map(is_skeleton_file, clips)) else self.extractor
+        videos = is_name(self.pose) and not all(is_skeleton_file(clip) for clip, _ in clips)
+        return in_order(lambda clip, cancel: self(*clip, cancel), clips, self.extractor.at_once if videos else 1)
 
     def __call__(self, clip: Path, relative: Path | None = None, cancel: threading.Event | None = None) -> Read:
         """A video's skeletons are taken from where `extract` leaves them by default, if they are up to date.

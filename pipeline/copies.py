@@ -1,13 +1,10 @@
 """Finds the test walks that are copies of another, since a copy would always find its original."""
 
-from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from functools import lru_cache
 
 import numpy as np
 
-from gaitmodels.data import overlap
-from gaitmodels.evaluation.ranking import NOBODY, match
+from gaitmodels.evaluation.doubles import doubles
 from gaitmodels.evaluation.scoring import Embedded
 from gaitmodels.formats import native
 from pipeline.datasets import Listing
@@ -46,15 +43,7 @@ def _sharing(rows: list[int], keys: Sequence[tuple[object, ...]]) -> Iterator[tu
 
 def _alike(found: Listing, embeddings: np.ndarray, usable: list[int]) -> Iterator[tuple[int, int]]:
     """Videos that were encoded again, resized or trimmed."""
-    people = defaultdict(list)
-    for row in usable:
-        people[found.labels[row].subject].append(row)
-    courses = lru_cache(maxsize=32)(lambda file: overlap.courses(native.load(file)))
-    for rows in people.values():
-        own, places, unknown = embeddings[rows], np.arange(len(rows)), np.full(len(rows), NOBODY)
-        nearest = match(own, own, unknown, unknown, videos=(places, places), top=NEIGHBOURS).nearest.tolist()
-        pairs = {(rows[min(a, b)], rows[max(a, b)]) for a, near in enumerate(nearest) for b in near if b != NOBODY}
-        for one, other in sorted(pairs):
-            first, second = (courses(found.folder / found.files[row]) for row in (one, other))
-            if overlap.same_walk(first, second):
-                yield one, other
+    owners = np.unique([found.labels[row].subject for row in usable], return_inverse=True)[1]
+    files = [found.folder / found.files[row] for row in usable]
+    pairs = doubles(embeddings[usable], owners, np.array(usable), lambda row: native.load(files[row]), NEIGHBOURS)
+    return ((usable[one], usable[other]) for one, other in pairs)

@@ -1,7 +1,8 @@
 """Puts people into a gallery."""
 
+import unicodedata
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal
@@ -50,7 +51,8 @@ def find_clips(paths: Iterable[Path | str], name: str | None = None) -> list[Cli
         elif pose := next((b.parts[0] for _, b in found if len(b.parts) > 2 and is_name(b.parts[0])), None):
             raise CallError(f"{path / pose} is an estimator's folder, not a person's. Enrol that folder instead.")
         elif any(below.parent.name for _, below in found):
-            clips += [Clip(below.parts[0] if below.parent.name else None, file, below) for file, below in found]
+            owners = (unicodedata.normalize("NFC", below.parts[0]) if below.parent.name else None for _, below in found)
+            clips += [Clip(owner, *own) for owner, own in zip(owners, found, strict=True)]
         else:
             raise CallError(f"{path} has no clips in subfolders. Expected {path}/<person>/<clip>, or give --name.")
     return clips
@@ -76,25 +78,25 @@ def enrolments(
     store = Gallery(gallery)
     pose, bundle = _setup(store, clips, pose, encoder)
     read, embedder = ClipReader(pose, detector, fps, device), Embedder(bundle)
-    read.prepare(clip.path for clip in clips)
-    for clip in clips:
-        result = Enrolment(str(clip.path), clip.name, "left out", message="it is in nobody's subfolder")
-        try:
-            if clip.name:
-                skeletons, file = read(clip.path, clip.relative)
-                message = "; ".join(remarks(skeletons)) or None
-                if not (passes := embedder.passes(skeletons)):
-                    raise NoClearWalker(message)
-                chosen = numbered(passes, tracks) if tracks else clear_walker(passes, pose)
-                added = store.add(clip.name, skeletons, chosen, file or clip.path)
-                result = replace(result, status="ok" if added else "duplicate", walks=added, message=message)
-        except GalleryError:
-            raise
-        except (NoClearWalker, OtherOwner) as error:
-            result = replace(result, message=str(error))
-        except (GaitpipeError, OSError) as error:
-            result = replace(result, status="failed", message=describe(error))
-        yield result
+    with closing(read.each([(clip.path, clip.relative) for clip in clips if clip.name])) as reads:
+        for clip in clips:
+            result = Enrolment(str(clip.path), clip.name, "left out", message="it is in nobody's subfolder")
+            try:
+                if clip.name:
+                    skeletons, file = next(reads).result()
+                    message = "; ".join(remarks(skeletons)) or None
+                    if not (passes := embedder.passes(skeletons)):
+                        raise NoClearWalker(message)
+                    chosen = numbered(passes, tracks) if tracks else clear_walker(passes, pose)
+                    added = store.add(clip.name, skeletons, chosen, file or clip.path)
+                    result = replace(result, status="ok" if added else "duplicate", walks=added, message=message)
+            except GalleryError:
+                raise
+            except (NoClearWalker, OtherOwner) as error:
+                result = replace(result, message=str(error))
+            except (GaitpipeError, OSError) as error:
+                result = replace(result, status="failed", message=describe(error))
+            yield result
 
 
 def enroll(

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from gaitmodels.data.clean import Cleaning, Walk, clean, present
+from gaitmodels.data.clean import Cleaning, Walk, present
 from gaitmodels.data.windows import windows
 from gaitmodels.datasets.labels import TITLES, label
 from gaitmodels.encoders.bundle import SHIPPED, Bundle
@@ -161,12 +161,13 @@ def _read(cleaning: Cleaning, shortest: int, folder: Path, file: Path) -> _Read:
     if not skeletons.tracks:
         return replace(read, reason="nobody was found")
     try:
-        tracks = packing.subject_tracks(skeletons, label(file, skeletons.labels))
+        passes = packing.subject_passes(skeletons, label(file, skeletons.labels))
     except NoClearWalker as error:
         return replace(read, reason=str(error).partition(". ")[0])
+    tracks = [own.track for own in passes]
     if (frames := sum(len(track.frames) for track in tracks)) < shortest:
         return replace(read, reason=f"too short for the protocol: {frames} frames, and it takes {shortest}")
-    walks = [clean(track, skeletons.size, cleaning) for track in tracks]
+    walks = [own.cleaned(cleaning) for own in passes]
     if not (usable := tuple(walk for walk in walks if walk.stretches)):
         return replace(read, reason=walks[0].reason)
     return replace(read, walks=usable, proportions=proportions.measure(tracks))

@@ -124,10 +124,10 @@ def _subjects(skeletons: Skeletons, folder: str | None, walk: str) -> tuple[dict
     subjects = {track.id: f"{prefix}-{track.id}" for track in skeletons.tracks}
     if subject is None:
         return subjects, "it lies in no person's subfolder of what was given, so each track is an unnamed subject"
-    from pipeline.walker import NoClearWalker, own_tracks
+    from pipeline.walker import NoClearWalker, own_passes
 
     try:
-        named = own_tracks(skeletons)
+        named = [own.track for own in own_passes(skeletons)]
     except NoClearWalker:
         named = []
     others = len(subjects) - len(named)

@@ -18,7 +18,8 @@ from gaitmodels.skeleton import JOINTS, Track
 from pipeline.addresses import is_address, public
 from pipeline.clips import ClipReader
 from pipeline.embed import Embedder
-from pipeline.gallery import DEFAULT_PATH, Gallery, GalleryError
+from pipeline.gallery import DEFAULT_PATH, Gallery
+from pipeline.tables import GalleryError
 
 CANDIDATES = 5
 

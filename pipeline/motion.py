@@ -40,7 +40,7 @@ class Spot:
         self._pixels = self._patch(image)
 
     def unchanged(self, image: np.ndarray) -> bool:
-        return np.count_nonzero(_changed(self._pixels, self._patch(image))) < 3
+        return cv2.countNonZero(_changed(self._pixels, self._patch(image))) < 3
 
     def _patch(self, image: np.ndarray) -> np.ndarray:
         return cv2.resize(image[self._where], PATCH, interpolation=cv2.INTER_AREA)
@@ -85,4 +85,4 @@ def erase(mask: np.ndarray, boxes: np.ndarray, margin: tuple[float, float]) -> N
 
 
 def _changed(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    return ~cv2.inRange(cv2.absdiff(a, b), np.zeros(3), np.full(3, float(CHANGE)))
+    return cv2.bitwise_not(cv2.inRange(cv2.absdiff(a, b), np.zeros(3), np.full(3, float(CHANGE))))

@@ -19,10 +19,11 @@ from gaitmodels.formats import native
 from gaitmodels.formats.native import Skeletons
 from gaitmodels.skeleton import Track
 from pipeline import reading
+from pipeline.embed import Pass
 from pipeline.gallery import clean_name, fingerprint
 from pipeline.inputs import SKELETON_SUFFIX, find, is_skeleton_file
 from pipeline.pose.choice import is_name
-from pipeline.walker import NoClearWalker, own_passes, own_tracks
+from pipeline.walker import NoClearWalker, own_passes
 
 SKELETONS = Path("skeletons")
 #: A folder this large keeps its store, in a hidden file of its own. A smaller one is packed anew in seconds.
@@ -103,9 +104,9 @@ def video_marks(skeletons: Skeletons) -> list[int]:
     return [int(digest[:15], 16)] if skeletons.tracks and re.fullmatch("[0-9a-f]{64}", digest) else []
 
 
-def subject_tracks(skeletons: Skeletons, walk: Label) -> Sequence[Track]:
+def subject_passes(skeletons: Skeletons, walk: Label) -> list[Pass]:
     """A public data set always films its subject."""
-    return own_tracks(skeletons, certain=bool(walk.dataset))
+    return own_passes(skeletons, certain=bool(walk.dataset))
 
 
 def _read(cleaning: Cleaning, labelled: bool, folder: Path, file: Path) -> Entry:
@@ -126,7 +127,7 @@ def _read(cleaning: Cleaning, labelled: bool, folder: Path, file: Path) -> Entry
         return replace(about, left_out=["nobody was found"]), {}
     try:
         walks = (
-            {own.track: own.cleaned(cleaning) for own in own_passes(skeletons, certain=bool(walk.dataset))}
+            {own.track: own.cleaned(cleaning) for own in subject_passes(skeletons, walk)}
             if labelled
             else {track: clean(track, skeletons.size, cleaning) for track in skeletons.tracks}
         )

@@ -29,7 +29,7 @@ class Poser:
         """A `ROW` for each person in each scene."""
         crowds = [scene.crowd() for scene in scenes]
         resting = [self._resting(scene) for scene in scenes]
-        wanted = [~rests & self._worth_it(*pair) for rests, *pair in zip(resting, crowds, scenes, strict=True)]
+        wanted = [~rests & self._worth_it(c, s) for rests, c, s in zip(resting, crowds, scenes, strict=True)]
         views = [(s.frame.image, c.boxes[own]) for s, c, own in zip(scenes, crowds, wanted, strict=True) if own.any()]
         poses = iter(self._estimator(*zip(*views, strict=True)) if views and self._estimator else ())
         rows = []

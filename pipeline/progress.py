@@ -4,7 +4,8 @@ import json
 import sqlite3
 import time
 import zlib
-from contextlib import suppress
+from collections.abc import Collection, Iterator
+from contextlib import closing, suppress
 from dataclasses import asdict
 from pathlib import Path
 from typing import Any
@@ -105,6 +106,14 @@ class Progress:
             )
             self._db.execute("CREATE TABLE IF NOT EXISTS parts (work TEXT, state TEXT, rows BLOB)")
         return self._db
+
+
+def of_videos(folder: Path, digests: Collection[str]) -> Iterator[Path]:
+    """The files below `folder` that hold the progress of videos with these hashes."""
+    for path in folder.rglob(beside(Path("*")).name):
+        with suppress(sqlite3.Error, ValueError), closing(sqlite3.connect(path, timeout=0)) as db:
+            if any(json.loads(work)[1]["sha256"] in digests for (work,) in db.execute("SELECT work FROM parts")):
+                yield path
 
 
 def remove(path: Path) -> None:

@@ -74,8 +74,8 @@ def chains(pieces: Sequence[np.ndarray]) -> list[list[int]]:
             before[long[row]].append((cost, old))
     joined: dict[int, list[int]] = {}  # by their last piece
     for new in range(len(pieces)):
-        old = _clear_best(before[new])
-        joined[new] = joined.pop(old) if old is not None and _clear_best(after[old]) == new else []
+        best = _clear_best(before[new])
+        joined[new] = joined.pop(best) if best is not None and _clear_best(after[best]) == new else []
         joined[new].append(new)
     return sorted(joined.values())
 

@@ -45,7 +45,7 @@ class Rows:
         parts.sort(key=lambda rows: rows["times"][0])
         people, unused = chains(parts), dict(enumerate(parts))
         del parts  # so that each trail is freed once its tracks are made
-        tracks, clothes = [], []
+        tracks, clothes = list[Track](), []
         for chain in people:
             if len(rows := _trimmed(np.concatenate([unused.pop(part) for part in chain]))) >= MIN_FRAMES:
                 tracks.append(as_track(rows, size, len(tracks) + 1))

@@ -19,6 +19,7 @@ from typing import Any
 
 import numpy as np
 
+from gaitmodels.errors import MAKE_ROOM, GaitpipeError
 from gaitmodels.files import atomic
 from pipeline.device import Device
 from pipeline.weights import cache_folder
@@ -138,7 +139,11 @@ class Network:
             log.warning("%s is damaged, and is made again.", file)
         with _converting, atomic(file) as temporary, tempfile.TemporaryDirectory() as scratch:
             parts = [Path(scratch, name) for name in _PARTS]
-            ov.serialize(self._convert(), *parts)
+            model = self._convert()
+            try:
+                ov.serialize(model, *parts)
+            except RuntimeError as error:
+                raise GaitpipeError(f"{file} cannot be written. {MAKE_ROOM}") from error
             with zipfile.ZipFile(temporary, "w") as archive:
                 for part in parts:
                     archive.write(part, part.name)

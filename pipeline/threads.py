@@ -48,8 +48,13 @@ def ahead(items: Iterable[T], depth: int, stop: threading.Event | None = None) -
         raise errors[0]
 
 
-def in_order(work: Callable[[T, threading.Event], R], items: Iterable[T], at_once: int) -> Generator[R, None, None]:
-    """`work` on several items at once. Close the generator to stop early: that sets the event that `work` is given."""
+def in_order(
+    work: Callable[[T, threading.Event], R], items: Iterable[T], at_once: int
+) -> Generator[Future[R], None, None]:
+    """`work` on several items at once. Wait for each before taking the next.
+
+    Close the generator to stop early: that sets the event that `work` is given.
+    """
     cancel, pool, waiting = threading.Event(), ThreadPoolExecutor(at_once), iter(items)
     started: deque[Future[R]] = deque()
     try:
@@ -58,7 +63,7 @@ def in_order(work: Callable[[T, threading.Event], R], items: Iterable[T], at_onc
             started += [pool.submit(work, item, cancel) for item in islice(waiting, 8 * at_once - len(started))]
             if not started:
                 return
-            yield started[0].result()
+            yield started[0]
             started.popleft()
     finally:
         cancel.set()

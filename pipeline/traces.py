@@ -5,6 +5,7 @@ from pathlib import Path
 from gaitmodels.data.store import copies
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.formats import native
+from pipeline import progress
 from pipeline.gallery import Gallery, fingerprint
 from pipeline.inputs import SKELETON_SUFFIX, is_skeleton_file
 
@@ -12,13 +13,13 @@ from pipeline.inputs import SKELETON_SUFFIX, is_skeleton_file
 def files_of(gallery: Gallery, name: str, folder: Path) -> list[Path]:
     """The skeleton files that they were enrolled from, if those still hold the walks, and any packed stores of them.
 
-    Below `folder` it also finds those that were made from the same videos.
+    Below `folder` it also finds those that were made from the same videos, whole or in part.
     """
     walks = gallery.walks_of(name)
     fingerprints, clips = {walk.fingerprint for walk in walks}, {walk.clip for walk in walks}
     found = {path for path in gallery.sources(walk.id for walk in walks) if _holds(path, fingerprints)}
     found |= {path for path in folder.absolute().rglob(f"*{SKELETON_SUFFIX}") if _video_of(path) in clips}
-    return sorted(found) + copies(found)
+    return [*sorted(found), *copies(found), *progress.of_videos(folder.absolute(), clips)]
 
 
 def _video_of(path: Path) -> str:

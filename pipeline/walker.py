@@ -48,7 +48,9 @@ def clear_walker(passes: Sequence[Pass], pose: str) -> list[Pass]:
         embeddings = np.array([own.embedding for own in chosen])
         outfits = np.array([track.outfit for track in tracks])
         total = embeddings.sum(0)
-        groups = [(outfits == outfit, UNLIKE) for outfit in np.unique(outfits)[1:]]
+        # Each outfit against the rest, and the earlier against the later, for tracks whose clothes are unknown.
+        splits = (rows for outfit in np.unique(outfits) for rows in (outfits == outfit, outfits <= outfit))
+        groups = [(rows, UNLIKE) for rows in splits if not rows.all()]
         for rows, rate in chain(groups, (([row], ALIKE) for row in range(len(chosen)))):
             part = embeddings[rows].sum(0)
             if alone(unit(part) @ unit(total - part)) < calibration.threshold(1, rate):
@@ -80,10 +82,6 @@ def own_passes(skeletons: Skeletons, *, certain: bool = False) -> list[Pass]:
         if not certain:
             raise
         return [max(passes, key=lambda own: np.square(sizes(own.track.boxes[:, :4])[:, 1]).sum())]
-
-
-def own_tracks(skeletons: Skeletons, *, certain: bool = False) -> Sequence[Track]:
-    return [own.track for own in own_passes(skeletons, certain=certain)]
 
 
 @cache

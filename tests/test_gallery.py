@@ -19,7 +19,7 @@ from gaitmodels.formats import native
 from pipeline import embed
 from pipeline.enroll import enroll
 from pipeline.gallery import Gallery
-from pipeline.identify import Candidate, Identification, Identifier, _one_place_at_a_time, identify
+from pipeline.identify import Candidate, Identification, Identifier, _doubt, _one_place_at_a_time, identify
 from pipeline.video import Video
 from tests.cast import gaitpipe, ideal, ideal_track, names, rows
 
@@ -108,10 +108,9 @@ def test_no_two_tracks_in_view_together_keep_one_name(sightings):
     assert len(named) == 1 or len(sightings) != 1
 
 
-def test_two_equal_matches_give_no_name(people):
-    identifier = Identifier()
-    assert "about equally" in identifier._doubt((Candidate("ann", 0.99), Candidate("bob", 0.98)))
-    assert identifier._doubt((Candidate("ann", 0.99), Candidate("bob", 0.9))) is None
+def test_two_equal_matches_give_no_name():
+    assert "about equally" in _doubt((Candidate("ann", 0.99), Candidate("bob", 0.98)), 0.5)
+    assert _doubt((Candidate("ann", 0.99), Candidate("bob", 0.9)), 0.5) is None
 
 
 def test_the_false_match_rate_sets_the_threshold(people):

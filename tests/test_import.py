@@ -256,10 +256,10 @@ def test_ids_that_cannot_be_kept_are_told():
 
 
 def test_people_who_pass_in_turn_do_not_count_as_wearing_the_same():
-    passes = [walker(name, seed=seed) for seed, name in enumerate(("ann", "bob"))]
+    passes = [walker(name, seed=seed) for seed, name in enumerate(("ann", "ann", "bob", "bob"))]
     frames = {200 * number + frame: [own] for number, walk in enumerate(passes) for frame, own in enumerate(walk)}
     skeletons = imported("coco", save("a.json", others.results(frames)), "--pose", "blazepose")["a"]
-    assert len({track.outfit for track in skeletons.tracks}) == 2
+    assert len({track.outfit for track in skeletons.tracks}) == 4
     assert "different people" in gaitpipe("enroll", "--name", "ann", "out/a.npz", status=1).stderr
 
 

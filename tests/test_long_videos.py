@@ -168,6 +168,12 @@ def test_a_stopped_video_goes_on_with_its_tracks_whole(stopped, monkeypatch):
     assert np.median(np.abs(track.keypoints - plain.keypoints)[40:, :, :2]) < 1
 
 
+def test_forgetting_someone_purges_the_progress_of_their_video(stopped):
+    gaitpipe("enroll", "--name", "ann", "a.mp4", "--pose", "yolo")
+    assert stopped.exists() and stopped.name in gaitpipe("gallery", "forget", "ann", "--yes", "--purge").stdout
+    assert not stopped.exists()
+
+
 @pytest.mark.parametrize("fault", ["other video", "damaged", "lost mark", "in use"])
 def test_progress_that_cannot_be_trusted_is_not_used(stopped, fault, ann_frames, monkeypatch):
     with closing(sqlite3.connect(stopped, isolation_level=None)) as db:
@@ -201,5 +207,5 @@ def test_closing_the_results_stops_the_work():
         return item
 
     with closing(in_order(work, range(10**9), 2)) as results:
-        assert list(islice(results, 1)) == [0]
+        assert [own.result() for own in islice(results, 1)] == [0]
     assert ended.acquire(blocking=False)

@@ -100,3 +100,10 @@ def test_text_and_code_recipes_build_different_networks():
         text, code = (make_network(load_recipe(f"gait-vit-{kind}-fvg", model).encoder) for kind in ("text", "code"))
         assert sum(p.numel() for p in text.parameters()) < sum(p.numel() for p in code.parameters())
     assert all(model in gaitpipe("train", "--help").stdout for model in MODELS)
+
+
+@pytest.mark.parametrize("text", ["seed: 010", "schedule: {minutes: 1:30}", "seed: 2024-13-45"])
+def test_numbers_that_yaml_would_read_strangely_are_refused(text):
+    Path("mine.yaml").write_text(text)
+    with pytest.raises(CallError, match=r"mine\.yaml"):
+        load_recipe("mine.yaml")

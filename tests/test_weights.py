@@ -111,9 +111,11 @@ def test_without_yolo_the_default_falls_back_and_a_named_one_fails(server, ann_c
     assert len(requests) == 2
 
 
-def test_a_damaged_converted_model_is_named(server):
+def test_a_damaged_converted_model_is_named_and_made_again(server):
     gaitpipe("extract", encode("a.mp4", grey(2)), "--detector", "blazepose")
-    graph = next(Path("cache").rglob("blazepose-detector-*.xml"))
-    graph.write_text("<net")
-    message = gaitpipe("extract", encode("b.mp4", grey(2)), "--detector", "blazepose", status=1).stderr
-    assert f"{graph.name} is damaged" in message
+    file = next(Path("cache").rglob("blazepose-detector-*.zip"))
+    data = bytearray(file.read_bytes())
+    data[-9999] ^= 1
+    file.write_bytes(data)
+    told = [gaitpipe("extract", encode(f"{name}.mp4", grey(2)), "--detector", "blazepose").stderr for name in "bc"]
+    assert f"{file.name} is damaged, and is made again" in told[0] and "damaged" not in told[1]

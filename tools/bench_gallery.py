@@ -1,19 +1,14 @@
-"""Times a gallery of many walks beside a small one: enrolling one more, opening it, and a search.
-
-    python -m tools.bench_gallery [--walks 100000] [--each 10]
+"""Times a gallery of many walks beside a small one: enrolling one more, opening it, and a search. See `tools.bench`.
 
 The walks are random embeddings with no skeletons, which none of the three reads. The one more is a simulated walk.
 """
 
-import os
 import subprocess
-import sys
-import tempfile
-import time
 from collections import defaultdict
 from collections.abc import Callable, Iterator
 from functools import partial
 from hashlib import sha256
+from operator import truediv
 from pathlib import Path
 from statistics import median
 
@@ -29,8 +24,9 @@ from pipeline.gallery import Gallery
 from pipeline.identify import Identifier
 from pipeline.studio.dataset import write_people
 from pipeline.tables import Row, as_blob, transaction
+from tools.timing import GAITPIPE, call, markdown
 
-SMALL = 100  # walks
+SMALL, LARGE = 100, 100_000  # walks
 
 
 def clips(folder: Path, number: int) -> list[Path]:
@@ -54,20 +50,16 @@ def build(path: Path, walks: int, each: int = 10) -> np.ndarray:
     return embeddings
 
 
-def medians(calls: dict[str, Callable[[], object]], rounds: int, clock: Callable[[], float]) -> dict[str, float]:
+def medians(calls: dict[str, Callable[[], object]], rounds: int) -> dict[str, float]:
     """Seconds for each. They take turns, after a round that warms them up."""
     times = defaultdict(list)
     for _ in range(rounds + 1):
-        for name, call in calls.items():
-            start = clock()
-            call()
-            times[name].append(clock() - start)
+        for name, work in calls.items():
+            times[name].append(call(work))
     return {name: median(own[1:]) for name, own in times.items()}
 
 
-def time_enrolling(
-    galleries: dict[str, Path], files: list[Path], *, process: bool, clock: Callable[[], float] = time.perf_counter
-) -> dict[str, float]:
+def time_enrolling(galleries: dict[str, Path], files: list[Path], *, process: bool) -> dict[str, float]:
     """Seconds for one more clip in each gallery, as a whole `process` or a call. `files` must be new to them.
 
     The clips go in turn to a new person and to one who is enrolled.
@@ -77,16 +69,16 @@ def time_enrolling(
         for number, file in enumerate(files, 1):
             name = f"person-{number}" if number % 2 else f"new-{file.parent.name}"
             if process:
-                command = [sys.executable, "-m", "pipeline", "enroll", "--name", name, file, "--gallery", gallery]
+                command = [*GAITPIPE, "enroll", "--name", name, file, "--gallery", gallery]
                 subprocess.run(command, check=True, capture_output=True)
             elif (status := enroll(file, gallery, name=name)[0].status) != "ok":
                 raise click.ClickException(f"{file}: {status}")
             yield
 
-    return medians({key: enrolments(path).__next__ for key, path in galleries.items()}, len(files) - 1, clock)
+    return medians({key: enrolments(path).__next__ for key, path in galleries.items()}, len(files) - 1)
 
 
-def time_opening(galleries: dict[str, Path], clock: Callable[[], float] = time.perf_counter) -> dict[str, float]:
+def time_opening(galleries: dict[str, Path]) -> dict[str, float]:
     """Seconds until `identify` has each gallery's threshold, and its first scores."""
 
     def first_scores(gallery: Path) -> np.ndarray:
@@ -94,39 +86,31 @@ def time_opening(galleries: dict[str, Path], clock: Callable[[], float] = time.p
         index.matcher.threshold(index.calibration)
         return index.matcher(index.matcher.templates[0])
 
-    return medians({key: partial(first_scores, path) for key, path in galleries.items()}, 3, clock)
+    return medians({key: partial(first_scores, path) for key, path in galleries.items()}, 3)
 
 
-def time_search(
-    gallery: Path, embeddings: np.ndarray, clock: Callable[[], float] = time.perf_counter
-) -> dict[str, float]:
+def time_search(gallery: Path, embeddings: np.ndarray) -> dict[str, float]:
     """Seconds for a probe's five best names, and for its bare product with the walks' `embeddings`."""
     identifier, probe = Identifier(gallery), embeddings[0]
-    return medians({"search": lambda: identifier._search(probe), "product": lambda: embeddings @ probe}, 30, clock)
+    return medians({"search": lambda: identifier._search(probe), "product": lambda: embeddings @ probe}, 30)
 
 
-@click.command(help=__doc__)
-@click.option("--walks", default=100_000, show_default=True)
-@click.option("--each", default=10, show_default=True, help="Walks for each person.")
-@click.option("--rounds", default=6, show_default=True)
-@click.option("--cpu", is_flag=True, help="Give CPU time, for a busy machine.")
-def main(walks: int, each: int, rounds: int, cpu: bool) -> None:
-    clock = (lambda: time.process_time() + sum(os.times()[2:4])) if cpu else time.perf_counter
-    with tempfile.TemporaryDirectory() as folder:
-        galleries = {size: Path(folder, f"{size}.db") for size in ("large", "small")}
+def table(out: Path, rounds: int) -> str:
+    rows, files = (
+        [("100,000 walks", "Of", "Time", "Baseline", "Its time", "Ratio")],
+        clips(out / "clips", 2 * rounds + 2),
+    )
+    for each in (10, 1):
+        galleries = {size: out / f"{size}-{each}.db" for size in ("large", "small")}
         build(galleries["small"], SMALL, each)
-        embeddings, files = build(galleries["large"], walks, each), clips(Path(folder, "clips"), 2 * rounds + 2)
-        figures = {
-            "enroll, whole process": time_enrolling(galleries, files[::2], process=True, clock=clock),
-            "enroll(), in Python": time_enrolling(galleries, files[1::2], process=False, clock=clock),
-            "opening": time_opening(galleries, clock),
-            "one probe": time_search(galleries["large"], embeddings, clock),
-        }
-    for title, seconds in figures.items():
-        first, second = seconds.values()
-        both = ", ".join(f"{name} {1000 * value:.1f} ms" for name, value in seconds.items())
-        click.echo(f"{title}: {both}, ratio {first / second:.2f}")
-
-
-if __name__ == "__main__":
-    main()
+        embeddings, small = build(galleries["large"], LARGE, each), f"With {SMALL} walks"
+        figures = (
+            ("`gaitpipe enroll`, one more", time_enrolling(galleries, files[::2], process=True), small),
+            ("`enroll()`", time_enrolling(galleries, files[1::2], process=False), small),
+            ("Opening", time_opening(galleries), small),
+            ("A search", time_search(galleries["large"], embeddings), "The product with all walks"),
+        )
+        for title, seconds, baseline in figures:
+            ours, bare = (f"{1000 * own:.1f} ms" for own in seconds.values())
+            rows.append((title, f"{LARGE // each:,} people", ours, baseline, bare, f"{truediv(*seconds.values()):.2f}"))
+    return markdown(rows)

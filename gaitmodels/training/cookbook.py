@@ -1,5 +1,6 @@
 """Reads recipes and studies from YAML. Those in `configs/` and `configs/studies/` are known by name."""
 
+import re
 from collections import Counter
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import fields, replace
@@ -109,6 +110,14 @@ class _Loader(yaml.SafeLoader):
         return super().compose_node(parent, index)
 
 
+def _whole(loader: yaml.SafeLoader, node: yaml.ScalarNode) -> int | str:
+    """YAML 1.1 would read 010 as 8, and 1:30 as 90."""
+    return int(node.value) if re.fullmatch(r"[+-]?(0|[1-9][0-9_]*)", node.value) else str(node.value)
+
+
+_Loader.add_constructor("tag:yaml.org,2002:int", _whole)
+
+
 def _read(source: Traversable, name: str, kind: Kind) -> Values:
     with source.open("rb") as file:
         text = file.read(MAX_BYTES + 1)
@@ -116,7 +125,7 @@ def _read(source: Traversable, name: str, kind: Kind) -> Values:
         raise CallError(f"{name} is larger than {MAX_BYTES >> 20} MiB, so it is no {kind}.")
     try:
         values = yaml.load(text, _Loader)
-    except (yaml.YAMLError, RecursionError) as error:
+    except (yaml.YAMLError, RecursionError, ValueError) as error:
         raise CallError(f"{name} is not valid YAML: {error}") from error
     if not isinstance(values, dict):
         raise CallError(f"{name} must be a section of keys, not {str(values)[:40]!r}.")

@@ -95,11 +95,13 @@ def _identify(
     failed = False
     with closing(identifier.read.each([clip[1:] for clip in clips])) as results:
         for (given, file, _), read in zip(clips, progress(results, len(clips), "clip"), strict=True):
-            if isinstance(read, Exception):
-                tell(f"Error: {describe(read)}")
+            try:
+                skeletons, _ = read.result()
+            except (GaitpipeError, OSError) as error:
+                tell(f"Error: {describe(error)}")
                 failed = True
                 continue
-            answers = identifier.judge(skeletons := read[0], given)
+            answers = identifier.judge(skeletons, given)
             for remark in remarks(skeletons):
                 tell(f"{given}: {remark}")
             if as_json:

@@ -4,6 +4,7 @@ from typing import Any
 
 import click
 
+from gaitmodels.encoders.catalog import MODELS
 from pipeline.cli import options
 from pipeline.cli.output import count, show, table
 
@@ -12,7 +13,7 @@ from pipeline.cli.output import count, show, table
 @click.option(
     "--model",
     metavar="NAME",
-    help="strider, gaitpt, gaitformer, vit, cait, t2t, twins or crossformer.  [default: the recipe's]",
+    help=f"{', '.join(MODELS)}.  [default: the recipe's]",
 )
 @click.option("--data", type=options.INPUT, help="Skeleton files.  [default: the only folder in skeletons/]")
 @click.option(
