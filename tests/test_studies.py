@@ -29,8 +29,10 @@ from pipeline.cli.study import study
 from pipeline.datasets import Listing
 from pipeline.extract import Extractor
 from pipeline.pose.choice import is_name
-from pipeline.studies import arms, cells, jobs, outcomes, plots, published, report, splits
+from pipeline.studies import arms, costs, jobs, plots, published, report, splits
 from pipeline.studies.design import StudyFile
+from pipeline.studies.settings import combinations
+from pipeline.studies.significance import paired, pearson, welch
 from tests import others, stand_ins
 from tests.cast import gaitpipe, rows
 from tests.test_datasets import grew  # noqa: F401
@@ -100,9 +102,9 @@ def noisy(source, out, pose, pixels):
 )
 def test_each_study_has_its_papers_cells(name, protocol, count, seeds, steps, epochs, monkeypatch):
     if count > 20:  # their networks are the other studies'
-        monkeypatch.setattr(cells, "make_network", lambda _: None)
+        monkeypatch.setattr("pipeline.studies.settings.make_network", lambda _: None)
     design = StudyFile.load(name).design(PROTOCOLS[protocol])
-    settings = cells.settings(design, ["densegait", "grew"], "shipped", None, {}, "cpu")
+    settings = combinations(design, ["densegait", "grew"], "shipped", None, {}, "cpu")
     schedule = settings[0].recipe.schedule
     assert (len(settings), design.seeds, schedule.steps, schedule.epochs) == (count, seeds, steps, epochs)
     assert all(not own.before.labelled for own in settings if own.before)
@@ -153,7 +155,7 @@ def test_the_manuals_commands_and_study_file_are_valid():
     [text] = examples("docs/papers.md", "yaml")
     Path("clips.yaml").write_text(text)
     design = StudyFile.load("clips.yaml").design(PROTOCOLS["casia-b-gaitpt"])
-    assert [own.recipe.encoder.frames for own in cells.settings(design, [], "shipped", None, {}, "cpu")] == [30, 60]
+    assert [own.recipe.encoder.frames for own in combinations(design, [], "shipped", None, {}, "cpu")] == [30, 60]
     commands = re.findall(r"\| `gaitpipe study ([^`]+)`", (ROOT / "docs/papers.md").read_text("utf-8"))
     assert len(commands) == 13
     for words in commands:
@@ -165,7 +167,7 @@ def test_a_study_finds_its_recipe_beside_it():
     Path("own").mkdir()
     Path("own/r.yaml").write_text("extends: small\nseed: 7")
     Path("own/s.yaml").write_text("# café\nextends: stages\nrecipe: r.yaml\n", "utf-16", newline="\r\n")
-    settings = cells.settings(StudyFile.load("own/s.yaml").plain, [], "shipped", None, {"stages": ["4"]}, "cpu")
+    settings = combinations(StudyFile.load("own/s.yaml").plain, [], "shipped", None, {"stages": ["4"]}, "cpu")
     assert [(own.recipe.seed, own.recipe.encoder.options["stages"]) for own in settings] == [(7, [4])]
 
 
@@ -197,16 +199,16 @@ def test_a_job_refuses_a_person_on_both_sides():
 
 def test_the_tests_agree_with_values_worked_by_hand():
     # Variances of 1 and 0 leave 2 degrees of freedom, where p is 1 - t / sqrt(2 + t * t).
-    assert outcomes.welch([1, 2, 3], [5, 5]) == pytest.approx((math.sqrt(27), 1 - math.sqrt(27 / 29)))
-    assert outcomes.welch([1], [2, 3]) is outcomes.welch([1, 1], [2, 2]) is None
-    assert outcomes.pearson([1, 2, 3], [1, 3, 2])[0] == pytest.approx(0.5) and not outcomes.pearson([1, 2], [1, 3])
+    assert welch([1, 2, 3], [5, 5]) == pytest.approx((math.sqrt(27), 1 - math.sqrt(27 / 29)))
+    assert welch([1], [2, 3]) is welch([1, 1], [2, 2]) is None
+    assert pearson([1, 2, 3], [1, 3, 2])[0] == pytest.approx(0.5) and not pearson([1, 2], [1, 3])
     # Everyone gains half of their two probes, so no draw of people gives another difference.
     probes = [(("", "", ""), f"{person}/{n}", person) for person in "abc" for n in range(2)]
     first, second = (
         dict(zip(probes, [0, 0, 1, 0, 0, 1], strict=True)),
         dict(zip(probes, [1, 0, 1, 1, 1, 1], strict=True)),
     )
-    gain = outcomes.paired(first | {(("", "", ""), "d/0", "d"): 1}, second)
+    gain = paired(first | {(("", "", ""), "d/0", "d"): 1}, second)
     assert (gain.value, gain.low, gain.high) == pytest.approx((0.5, 0.5, 0.5))
 
 
@@ -335,7 +337,7 @@ def test_an_arm_of_other_walks_or_mixed_detectors_is_refused(simulated):
 
 
 def test_estimators_and_imported_poses_on_videos(videos, monkeypatch):
-    monkeypatch.setattr(arms, "TIMED_VIDEOS", 1)
+    monkeypatch.setattr(costs, "TIMED_VIDEOS", 1)
     for name in ("ann", "bob"):
         for number in (1, 2):
             frames = [[joints] for joints in others.walker(name, back=number == 2, seed=number)]
@@ -357,7 +359,7 @@ def test_estimators_and_imported_poses_on_videos(videos, monkeypatch):
 
 def test_a_top_down_arms_input_size_is_its_checkpoints():
     height, width = json.loads((stand_ins.VITPOSE / "config.json").read_bytes())["backbone_config"]["image_size"]
-    assert arms._input(Extractor(stand_ins.VITPOSE, "yolo")) == f"crops of {height}x{width}"
+    assert costs.input_size(Extractor(stand_ins.VITPOSE, "yolo")) == f"crops of {height}x{width}"
 
 
 def test_an_arm_never_falls_back_to_another_detector(videos, monkeypatch):

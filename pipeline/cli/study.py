@@ -45,6 +45,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, texts: tuple[str,
     help="What a run on a CPU may take, on Linux, before its cell is left blank.  [default: most of what is free]",
 )
 @click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]")
+@click.option("--ray", metavar="ADDRESS", help="Spread the runs over a Ray cluster: HOST:PORT, auto or local.")
 @click.option("--out", type=options.FOLDER, default="studies", show_default=True, help="For the runs and the report.")
 @options.as_json
 def study(as_json: bool, **settings: Any) -> None:

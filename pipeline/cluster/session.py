@@ -51,6 +51,8 @@ def connected(address: str) -> Iterator[None]:
         if not ray.is_initialized():
             if address == LOCAL:
                 stack.enter_context(private())
+            # Whatever its settings, it would report each worker's death on stdout.
+            stack.enter_context(patch("ray._private.worker.print_to_stdstream"))
             stack.callback(ray.shutdown, wait_for_processes=True)
             _connect(address, NODE | {"num_cpus": cpu_count(only_physical_cores=True)} if address == LOCAL else {})
         elif address != "auto":

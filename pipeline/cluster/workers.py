@@ -14,7 +14,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Generic, TypeVar
 
-from gaitmodels.errors import CallError, GaitpipeError
+from gaitmodels.errors import GaitpipeError
 from pipeline.cluster.session import connected
 
 log = logging.getLogger(__name__)
@@ -22,8 +22,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 R = TypeVar("R")
 
-ATTEMPTS = 3
-LOST = f"worker died in each of {ATTEMPTS} attempts, perhaps for lack of memory. Run it without --ray to see why."
+LOST = "worker died in each of three attempts, perhaps for lack of memory. Run it without --ray to see why."
 SHARE = "Every node needs the inputs, the outputs and the working folder on shared storage, at the same paths."
 
 
@@ -44,29 +43,21 @@ def spread(
     out.mkdir(parents=True, exist_ok=True)
     with connected(address), tempfile.NamedTemporaryFile(dir=out, prefix=".cluster-") as file:
         worker = (start, Path.cwd(), out / Path(file.name).name)
+        waiting, given = dict(enumerate(items)), 0
         results: dict[int, R] = {}
-        waiting, given = list(range(len(items))), 0
-        for attempt in range(ATTEMPTS):
-            pool = Pool.on_cluster(gpu, len(waiting))
-            if attempt:
-                log.warning("A worker died. Trying %d of %d again, one at a time.", len(waiting), len(items))
-            else:
-                log.info("Workers: %d, which each wait until %s are free.", pool.size, pool.needs)
-            # Several batches to a worker, so that none is left with much to do at the end.
-            size = 1 if attempt else min(len(waiting) // (4 * pool.size) or 1, batch)
-            batches = [{row: items[row] for row in waiting[at : at + size]} for at in range(0, len(waiting), size)]
+        for batches, pool in _attempts(waiting, gpu, batch):
             for answer in _answers(batches, worker, pool):
+                for row in answer:
+                    del waiting[row]
                 results |= answer
                 while given in results:
                     yield results.pop(given)
                     given += 1
-            if not (waiting := [row for row in waiting if row >= given and row not in results]):
-                break
     yield from (results.get(row) for row in range(given, len(items)))
 
 
 @dataclass(frozen=True)
-class Pool:
+class _Pool:
     """A worker for each node, since one uses all the cores that it can see; or else one for each GPU."""
 
     size: int
@@ -74,26 +65,35 @@ class Pool:
     gpus: int
 
     @classmethod
-    def on_cluster(cls, gpu: bool, most: int) -> "Pool":
+    def on_cluster(cls, gpu: bool, most: int) -> "_Pool":
         import ray
 
-        nodes = [node["Resources"] for node in ray.nodes() if node["Alive"] and node["Resources"].get("CPU")]
-        cpus = [
-            int(node["CPU"] // count)
-            for node in nodes
-            for count in [int(node.get("GPU", 0)) if gpu else 1]
-            for _ in range(count)
-        ]
+        cpus = []
+        for node in ray.nodes():
+            if node["Alive"] and (own := node["Resources"]).get("CPU"):
+                count = int(own.get("GPU", 0)) if gpu else 1
+                cpus += [int(own["CPU"] // count) for _ in range(count)]
         if not cpus:
-            raise CallError(f"No node of the cluster offers a {'GPU. Give --device cpu, or' if gpu else 'CPU;'} add one.")
+            raise GaitpipeError(f"No node of the cluster has {'GPUs' if gpu else 'CPUs'}. Add one, or change --device.")
         return cls(min(len(cpus), most), min(cpus), int(gpu))
 
-    @property
-    def needs(self) -> str:
-        return f"{self.cpus} of a node's CPUs" + " and a GPU" * self.gpus
+
+def _attempts(waiting: dict[int, T], gpu: bool, batch: int) -> Iterator[tuple[list[dict[int, T]], _Pool]]:
+    """Batches, and who runs them. The caller takes what has been answered out of `waiting`."""
+    pool = _Pool.on_cluster(gpu, len(waiting))
+    log.info("Workers: %d. CPUs that each waits for: %d.", pool.size, pool.cpus)
+    # Several batches to a worker, so that none is left with much to do at the end.
+    size, rows = min(len(waiting) // (4 * pool.size) or 1, batch), list(waiting.items())
+    yield [dict(rows[first : first + size]) for first in range(0, len(rows), size)], pool
+    if waiting:
+        log.warning("A worker died. Trying %d of %d again.", len(waiting), len(rows))
+        yield [{row: item} for row, item in waiting.items()], _Pool.on_cluster(gpu, len(waiting))
+    # Ray sends a worker one more batch before it sees that it is dead. So the last attempt has none before it.
+    for row, item in list(waiting.items()):
+        yield [{row: item}], _Pool.on_cluster(gpu, 1)
 
 
-def _answers(batches: Sequence[dict[int, Any]], worker: tuple[Any, ...], pool: Pool) -> Iterator[dict[int, Any]]:
+def _answers(batches: Sequence[dict[int, Any]], worker: tuple[Any, ...], pool: _Pool) -> Iterator[dict[int, Any]]:
     """For each batch whose worker lived, in any order."""
     import ray.data
 
@@ -102,9 +102,9 @@ def _answers(batches: Sequence[dict[int, Any]], worker: tuple[Any, ...], pool: P
     context = rows.context
     context.enable_progress_bars = context.print_on_execution_start = False
     context.max_errored_blocks = -1
-    context.max_consecutive_actor_init_deaths = pool.size + ATTEMPTS
+    context.max_consecutive_actor_init_deaths = pool.size + 2
     context.execution_no_progress_timeout_s = -1  # a long video or a training may take days
-    with warnings.catch_warnings(action="ignore"):  # that `max_restarts` goes in a later release
+    with warnings.catch_warnings(action="ignore"):  # that the last two options go in a later release
         answers = rows.map(
             _Worker,
             fn_constructor_args=worker,
@@ -113,6 +113,8 @@ def _answers(batches: Sequence[dict[int, Any]], worker: tuple[Any, ...], pool: P
             num_gpus=pool.gpus,
             # A dead worker is replaced by a new one. Restarted, it would keep its batch: for ever, if that kills it.
             max_restarts=0,
+            # A batch waits while its worker does not answer. Else a node would fail them all before it counts as dead.
+            max_task_retries=60,
         )
     try:
         for block in answers.iter_batches(batch_size=None, batch_format="pyarrow", prefetch_batches=0):

@@ -1,42 +1,30 @@
 """An arm is one estimator's skeletons of a study's walks, with all that made them."""
 
-import json
-import logging
-import platform
 import re
-import time
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
-
-import numpy as np
 
 from gaitmodels.datasets.labels import Label
-from gaitmodels.errors import CallError, GaitpipeError
-from gaitmodels.files import place, sha256, write
+from gaitmodels.errors import CallError
+from gaitmodels.files import sha256
 from gaitmodels.formats import native
 from pipeline import catalog, datasets, reading
 from pipeline.datasets import Listing
-from pipeline.inputs import VIDEO_SUFFIXES, find_footage
+from pipeline.extract import Extractor
+from pipeline.inputs import VIDEO_SUFFIXES
 from pipeline.pose import DEFAULT_POSE
 from pipeline.pose.choice import FLIP
+from pipeline.studies import costs
 from pipeline.studies.jobs import Walks, Workshop, digest
 from pipeline.wording import some
-
-if TYPE_CHECKING:
-    from pipeline.extract import Extractor
-
-log = logging.getLogger(__name__)
 
 #: Named outright, since an unnamed detector may fall back to another.
 DETECTOR = "yolo"
 #: What all of an arm's files must agree on.
 PINS = ("pose", "pose_weights", "detector", "detector_weights")
-TIMED_VIDEOS, TIMED_FRAMES = 12, 1000  # timing stops at either
 #: What the names of a video, and of other tools' poses of it, have beyond the walk's own.
 _ENDINGS = re.compile(
     rf"(?:{'|'.join(map(re.escape, sorted(VIDEO_SUFFIXES)))}|\.json|\.csv|\.npy|\.pkl|/alphapose-results)+$",
@@ -114,7 +102,11 @@ def sources(
 
 def prepare(wanted: Sequence[Source], protocol: str, workshop: Workshop, *, trains: bool) -> list[Arm]:
     """Extract or import each arm. Every model is loaded first, so that a missing one costs no work."""
-    extractors = {source: _extractor(source, workshop) for source in wanted if source.detector}
+    extractors = {
+        source: Extractor(source.pose or DEFAULT_POSE, source.detector, device=workshop.device)
+        for source in wanted
+        if source.detector
+    }
     names = [extractor.estimator.name for extractor in extractors.values()]
     if len(set(names)) < len(names) or len(set(wanted)) < len(wanted):
         raise CallError("Two arms are the same estimator or folder. Give each once.")
@@ -122,8 +114,8 @@ def prepare(wanted: Sequence[Source], protocol: str, workshop: Workshop, *, trai
     for source in wanted:
         arm = load(source, protocol, workshop, trains=trains)
         if extractor := extractors.pop(source, None):
-            speed = _speed(source.data, extractor, workshop) if len(wanted) > 1 else None
-            arm = replace(arm, input=_input(extractor), speed=speed)
+            speed = costs.speed(source.data, extractor, workshop) if len(wanted) > 1 else None
+            arm = replace(arm, input=costs.input_size(extractor), speed=speed)
         arms.append(arm)
     counts = Counter(arm.name for arm in arms)
     return [
@@ -183,53 +175,3 @@ def _check_apart(found: Listing, videos: Sequence[str]) -> None:
         for key, what in ((video, "are the same video"), (walk.identity, "seem to be one person's")):
             if walk.subject and (other := first.setdefault(key, walk)).subject != walk.subject:
                 raise CallError(f"{other.name} and {walk.name} {what}. File them under one person, or remove one.")
-
-
-def _extractor(source: Source, workshop: Workshop) -> "Extractor":
-    from pipeline.extract import Extractor
-
-    return Extractor(source.pose or DEFAULT_POSE, source.detector, device=workshop.device)
-
-
-def _input(extractor: "Extractor") -> str:
-    from pipeline.detect.yolo import CROP_SIZE
-    from pipeline.pose import blazepose, openpose
-    from pipeline.pose.choice import recall
-
-    estimator: Any = extractor.estimator
-    match recall(estimator.name).model.family:
-        case "openpose":
-            return f"frames {openpose.HEIGHT} high"
-        case "mmpose":
-            return "as in its config"
-        case "blazepose":
-            width = height = blazepose.SIDE
-        case "yolo":
-            width, height = CROP_SIZE
-        case _:
-            width, height = estimator._codec.size
-    return f"crops of {height}x{width}"
-
-
-def _speed(data: Path, extractor: "Extractor", workshop: Workshop) -> float | None:
-    """Most skeletons may have been cached, so every arm is timed afresh on the same few videos, once it is warm."""
-    videos = [video for video, _ in find_footage(data, VIDEO_SUFFIXES)]
-    videos = [videos[row] for row in np.random.default_rng(0).permutation(len(videos))[:TIMED_VIDEOS]]
-    key = digest(extractor.settings, list(map(place, videos)), platform.node(), workshop.device, workshop.workers)
-    file = workshop.folder / "speeds" / f"{key}.json"
-    with suppress(OSError, ValueError, LookupError, TypeError):
-        return float(json.loads(file.read_bytes())["frames_per_second"])
-    log.info("Timing %s.", extractor.estimator.name)
-    frames, seconds, warm = 0, 0.0, False
-    for video in videos:
-        with suppress(GaitpipeError, OSError):  # the arm's listing has the cause
-            warm = warm or bool(extractor(video))
-            start = time.perf_counter()
-            frames += extractor(video).frames or 0
-            seconds += time.perf_counter() - start
-        if frames >= TIMED_FRAMES:
-            break
-    if not frames:
-        return None
-    write(file, json.dumps({"version": 1, "frames_per_second": frames / seconds}).encode())
-    return frames / seconds

@@ -11,10 +11,11 @@ from pipeline.studies import drawings, published
 from pipeline.studies import report as single
 from pipeline.studies.cells import Planner
 from pipeline.studies.design import POSE
-from pipeline.studies.jobs import Training
-from pipeline.studies.outcomes import Outcome, Results, named, paired, pearson, resampled, welch
+from pipeline.studies.outcomes import Outcome, Results, named
 from pipeline.studies.page import Cell, Number, Report, Row, Section, Table, percent, whole
 from pipeline.studies.published import Entry, Published
+from pipeline.studies.significance import paired, pearson, resampled, welch
+from pipeline.studies.splits import every_key
 from pipeline.wording import some
 
 MAX_BESIDE = 3  # columns
@@ -163,9 +164,10 @@ def _test(result: tuple[float, float] | None) -> list[Cell]:
 def _estimators(planner: Planner, results: Results) -> list[Table]:
     if len(arms := planner.arms) < 2:
         return []
-    rows, everything = [], {key for arm in arms for key in arm.keys.values()}
+    rows, everything = [], every_key(arms)
+    left_out = planner.left_out()
     for arm in arms:
-        pins, lost = arm.pins, {key for own in planner.unusable.values() for key in own[arm.name]}
+        pins, lost = arm.pins, {key for key, name in left_out if name == arm.name}
         known = bool(pins["pose_weights"])
         cells: list[Cell] = [
             pins["pose_weights"][:12] if known else "imported",
@@ -177,7 +179,7 @@ def _estimators(planner: Planner, results: Results) -> list[Table]:
             whole(len(everything - lost)),
         ]
         rows.append(Row([arm.name], cells))
-    shared = len(everything - {key for each in planner.unusable.values() for own in each.values() for key in own})
+    shared = len(everything - {key for key, _ in left_out})
     note = (
         f"Only the {shared:,} of {len(everything):,} walks that every arm can use are trained and tested on. Weights "
         f"are named by their SHA-256. Speed is that of the whole extraction on {planner.workshop.device}, over the "
@@ -217,27 +219,22 @@ def _views(results: Results, paper: Published | None) -> list[Table]:
 def _runs(planner: Planner, results: Results) -> Table:
     rows = []
     for own in results.outcomes:
-        last = [job.encoder for job in own.cell.jobs[0] if isinstance(job.encoder, Training)]
+        last = own.cell.jobs[0][0].training
         cells: list[Cell] = [None] * 5
         if last and own.seeds:
-            steps = planner.workshop.run_of(last[0]).recipe.schedule.steps
-            cells[:2] = whole(steps), whole(len(last[0].walks.names))
+            steps = planner.workshop.run_of(last).recipe.schedule.steps
+            cells[:2] = whole(steps), whole(len(last.walks.names))
         if folds := own.seeds[0] if own.seeds else []:
             counts = [(fold.probes, fold.people, len(fold.left_out)) for fold in folds]
             cells[2:] = [whole(sum(column)) for column in zip(*counts, strict=True)]
-        rows.append(Row(results.heads(own), [*cells, own.failure or (last[0].name if last else planner.encoder)]))
+        rows.append(Row(results.heads(own), [*cells, own.failure or (last.name if last else planner.encoder)]))
     columns = ["steps", "training files", "probes", "test people", "test walks left out", "run"]
     note = "Steps, training files and the run are those of the first seed and fold. The JSON names every run."
     return Table("What each cell ran", results.axes, columns, rows, note)
 
 
 def _left_out(planner: Planner) -> list[Table]:
-    reasons = {
-        (key, arm): reason
-        for each in planner.unusable.values()
-        for arm, own in each.items()
-        for key, reason in own.items()
-    }
+    reasons = planner.left_out()
     rows = [Row(heads, [reason]) for heads, reason in sorted(reasons.items())[: single.MAX_LISTED]]
     note = f"These are the first {len(rows)} of {len(reasons):,}." * (len(reasons) > len(rows))
     return [Table("Walks left out of every arm", ["walk", "because of"], ["reason"], rows, note)] if rows else []

@@ -66,16 +66,26 @@ class Training:
         return f"{spec.model}-{digest(REVISION, values, self.walks.digest, self.start and self.start.name)}"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Job:
     encoder: Training | str  # or a finished run, or `shipped`
     test: Walks
 
     def __post_init__(self) -> None:
-        own = self.encoder
-        trained = own.walks.people if isinstance(own, Training) and own.walks.folder == self.test.folder else ()
+        own = self.training
+        trained = own.walks.people if own and own.walks.folder == self.test.folder else ()
         if both := sorted(set(trained) & set(self.test.people)):
             raise CallError(f"{self.test.folder} has people in both its training and its test split: {some(both)}.")
+
+    @property
+    def training(self) -> Training | None:
+        return self.encoder if isinstance(self.encoder, Training) else None
+
+    @property
+    def folders(self) -> set[Path]:
+        """Of the skeleton files that it reads."""
+        trainings = (self.training, self.training and self.training.start)
+        return {self.test.folder, *(own.walks.folder for own in trainings if own)}
 
 
 @dataclass(frozen=True)
@@ -87,8 +97,12 @@ class Workshop:
     workers: int = 1
     memory: float | None = None  # gigabytes
 
+    @property
+    def runs(self) -> Path:
+        return self.folder / "runs"
+
     def run_of(self, training: Training) -> Run:
-        return Run(self.folder / "runs" / training.name)
+        return Run(self.runs / training.name)
 
 
 @dataclass(frozen=True)
@@ -104,8 +118,8 @@ def run(job: Job, workshop: Workshop) -> Evaluation | Failure:
     """A wrong request raises. A run that diverges or is too large for this machine is a result like any other."""
     try:
         with memory.capped(workshop.memory) if workshop.device == "cpu" else nullcontext():
-            own = job.encoder
-            return _evaluated(str(_trained(own, workshop)) if isinstance(own, Training) else own, job.test, workshop)
+            encoder = _trained(job.training, workshop) if job.training else job.encoder
+            return _evaluated(str(encoder), job.test, workshop)
     except (GaitpipeError, MemoryError, RuntimeError) as error:
         if memory.ran_out(error):
             failure = Failure(OUT_OF_MEMORY)
@@ -123,7 +137,7 @@ def _trained(training: Training, workshop: Workshop) -> Path:
     if own.finished:
         return own.folder
     init = _trained(training.start, workshop) if training.start else None
-    own.folder.parent.mkdir(0o700, parents=True, exist_ok=True)
+    workshop.runs.mkdir(0o700, parents=True, exist_ok=True)
     # Another study may want the same run. It waits, and then finds it finished.
     with FileLock(own.folder.with_name(f".{training.name}.lock")), _quiet(), tempfile.TemporaryDirectory() as scratch:
         how: dict[str, Any] = {
@@ -133,7 +147,7 @@ def _trained(training: Training, workshop: Workshop) -> Path:
             "workers": workshop.workers,
         }
         if not own.started:
-            (recipe := Path(scratch, "recipe.yaml")).write_text(yaml.safe_dump(asdict(training.recipe)))
+            (recipe := Path(scratch, "recipe.yaml")).write_text(yaml.safe_dump(asdict(training.recipe)), "utf-8")
             how |= {"recipe": recipe, "init": init, "protocol": walks.protocol, "walks": walks.names}
         if not own.finished:
             train(walks.folder, resume=own.started, **how)

@@ -10,16 +10,16 @@ from gaitmodels.encoders.bundle import SHIPPED
 from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.evaluation import submission
 from gaitmodels.evaluation.protocols import PROTOCOLS, Protocol, by_name
-from gaitmodels.evaluation.results import Evaluation
 from gaitmodels.formats.opengait import folder_name
 from pipeline import datasets, reading
+from pipeline.cluster import session
 from pipeline.device import training_device
-from pipeline.studies import arms, cells, findings, jobs
+from pipeline.studies import arms, findings, schedule, settings
 from pipeline.studies.arms import Arm, Source
-from pipeline.studies.cells import Cell, Planner
+from pipeline.studies.cells import Planner
 from pipeline.studies.design import POSE, Design, StudyFile
-from pipeline.studies.jobs import OUT_OF_MEMORY, Failure, Training, Workshop
-from pipeline.studies.outcomes import Outcome, Results, Summary, named, varied
+from pipeline.studies.jobs import OUT_OF_MEMORY, Workshop
+from pipeline.studies.outcomes import Outcome, Results, Summary, varied
 from pipeline.studies.page import Table
 
 log = logging.getLogger(__name__)
@@ -54,10 +54,13 @@ def study(
     only: Mapping[str, Sequence[str]] | None = None,
     memory: float | None = None,
     device: str | None = None,
+    ray: str | None = None,
     out: Path | str = "studies",
     workers: int = 1,
 ) -> Studied:
     """The options are those of `gaitpipe study`."""
+    if ray is not None:
+        session.check(ray, device)
     file, where = StudyFile.load(str(name)), training_device(device)
     workshop = Workshop(Path(out), str(where), workers, memory)
     sources = arms.sources(None if data is None else Path(data), poses, detectors, list(map(Path, skeletons)))
@@ -74,15 +77,15 @@ def study(
         if pretrain and not {"zero-shot", "fine-tuned"} & set(design.starts):
             raise CallError("This study has no pretraining. Drop --pretrain.")
         sets = _pretraining(list(map(Path, pretrain)))
-        settings = cells.settings(design, list(sets), encoder or SHIPPED, steps, only or {}, where.type)
-        trains = any(setting.recipe for setting in settings)
+        wanted = settings.combinations(design, list(sets), encoder or SHIPPED, steps, only or {}, where.type)
+        trains = any(setting.recipe for setting in wanted)
 
         workshop.folder.mkdir(0o700, parents=True, exist_ok=True)
         ready = arms.with_aps(arms.prepare(sources, chosen.name, workshop, trains=trains), ap or {})
-        used = {own.pretraining: sets[own.pretraining] for own in settings if own.pretraining}
+        used = {own.pretraining: sets[own.pretraining] for own in wanted if own.pretraining}
         loaded = {name: _load_set(path, sources[0], workshop) for name, path in used.items()}
         planner = Planner(design, ready, loaded, encoder or SHIPPED, workshop, trains)
-        outcomes = _run(planner.cells(settings), workshop)
+        outcomes = schedule.run(planner.cells(wanted), workshop, ray)
 
     if not any(outcome.seeds for outcome in outcomes):
         raise GaitpipeError(f"No cell of the study finished. {outcomes[0].failure}")
@@ -135,37 +138,6 @@ def _load_set(path: Path, first: Source, workshop: Workshop) -> Arm:
     """Videos are extracted as the first arm's are."""
     [source] = arms.sources(path, [], [], [])
     return arms.load(replace(first, data=path) if source.detector and first.detector else source, None, workshop)
-
-
-def _run(planned: Sequence[Cell], workshop: Workshop) -> list[Outcome]:
-    trainings = {own.name: own for cell in planned for own in cell.trainings}
-    finished = sum(workshop.run_of(own).finished for own in trainings.values())
-    log.info("Cells: %d. Runs to train: %d, of which %d are finished.", len(planned), len(trainings), finished)
-    outcomes, axes = [], varied([cell.levels for cell in planned])
-    try:
-        for number, cell in enumerate(planned, 1):
-            title = f"Cell {number} of {len(planned)} ({named(cell.levels[axis] for axis in axes)})"
-            outcomes.append(_outcome(cell, title, workshop))
-    except KeyboardInterrupt:
-        log.info("Stopped. The same command goes on from here.")
-        raise
-    return outcomes
-
-
-def _outcome(cell: Cell, title: str, workshop: Workshop) -> Outcome:
-    """One failure leaves the cell blank, since a mean of the seeds that survived would flatter it."""
-    seeds: list[list[Evaluation]] = []
-    for seed, own in enumerate(cell.jobs, 1):
-        seeds.append([])
-        for fold, job in enumerate(own, 1):
-            if isinstance(job.encoder, Training) and not workshop.run_of(job.encoder).finished:
-                log.info("%s, seed %d%s.", title, seed, f", fold {fold}" * (len(own) > 1))
-            result = jobs.run(job, workshop)
-            if isinstance(result, Failure):
-                log.info("%s stays blank. %s", title, result.reason)
-                return Outcome(cell, [], result.reason)
-            seeds[-1].append(result)
-    return Outcome(cell, seeds)
 
 
 def _save_submissions(outcomes: Sequence[Outcome], folder: Path) -> None:

@@ -24,11 +24,15 @@ class Split:
     test: frozenset[str]
 
 
+def every_key(arms: Sequence[Arm]) -> set[str]:
+    return {key for arm in arms for key in arm.labels}
+
+
 def unusable(arms: Sequence[Arm], cleaning: Cleaning, workers: int) -> dict[str, dict[str, str]]:
     """For each arm, why it cannot use each walk that it lacks or that its poses fail on."""
-    everything, found = {key for arm in arms for key in arm.keys.values()}, {}
+    everything, found = every_key(arms), {}
     for arm in arms:
-        own, protocol = dict.fromkeys(sorted(everything - set(arm.keys.values())), ABSENT), arm.listing.protocol
+        own, protocol = dict.fromkeys(sorted(everything - set(arm.labels)), ABSENT), arm.listing.protocol
         for tested in (True, False):  # only test walks are held to the protocol's length
             if names := [walk.name for walk in arm.listing.labels if protocol.takes(walk, "test") == tested]:
                 reasons = evaluate.unusable(
@@ -41,10 +45,10 @@ def unusable(arms: Sequence[Arm], cleaning: Cleaning, workers: int) -> dict[str,
 
 def divide(arms: Sequence[Arm], folds: int, *, trains: bool) -> list[Split]:
     """The protocol's split. Where it has none, each group of people is tested once, after training on the others."""
-    protocol, others = arms[0].listing.protocol, [set(arm.keys.values()) for arm in arms[1:]]
+    protocol, others = arms[0].listing.protocol, [arm.labels for arm in arms[1:]]
     labels = {key: walk for key, walk in arms[0].labels.items() if all(key in own for own in others)}
     if not labels:
-        examples = "; ".join(f"{arm.name} has {some(list(arm.keys.values()))}" for arm in arms)
+        examples = "; ".join(f"{arm.name} has {some(list(arm.labels))}" for arm in arms)
         raise CallError(f"The arms have no walk in common: {examples}. Give each walk the same path in every arm.")
     tested = frozenset(key for key, walk in labels.items() if protocol.takes(walk, "test"))
     if protocol.side or not trains:
