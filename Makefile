@@ -1,7 +1,7 @@
 PYTHON ?= python3
 BIN := .venv/bin
 
-.PHONY: demo test lint bench-setup
+.PHONY: demo test lint wheel bench-setup
 
 demo: .venv/installed
 	$(BIN)/gaitpipe demo
@@ -13,6 +13,9 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+wheel: .venv/installed
+	$(BIN)/python -m tools.check_wheel
 
 # TrackEval asks for the desktop build of OpenCV, which would overwrite the headless one.
 bench-setup: .venv/installed
