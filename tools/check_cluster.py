@@ -13,7 +13,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import chdir, contextmanager, suppress
 from itertools import islice
 from pathlib import Path
@@ -87,8 +87,9 @@ def two_nodes() -> Iterator[Any]:
             psutil.wait_procs(left, 10)
 
 
-def film(names: Sequence[str]) -> None:
-    """Half a second of a drawn walker under each name, and a file that is no video."""
+def film(count: int, *more: str) -> None:
+    """Half a second of a drawn walker in each video, and a file that is no video."""
+    names = [*more, *(f"walks/{number}.mp4" for number in range(count))]
     frames = list(islice(cast.shot(cast.actor("ann")), 20, 35 + len(names)))
     for number, name in enumerate(names):
         write_video(Path("videos", name), frames[number : number + 15])
@@ -133,9 +134,9 @@ def assert_same_files(count: int) -> None:
     assert all(file.read_bytes() == Path("alone", *file.parts[1:]).read_bytes() for file in files)
 
 
-def check_workers(others: int = 16) -> str:
+def check_workers(others: int) -> str:
     """One video kills its worker once, one kills every worker, and one cannot be decoded."""
-    film(["fatal.mp4", "once.mp4", *(f"walks/{number}.mp4" for number in range(others))])
+    film(others, "fatal.mp4", "once.mp4")
     wanted = alone()
     with two_nodes() as cluster:
         process, first = under_way("extract", "videos", "--ray", cluster.address)
@@ -147,8 +148,8 @@ def check_workers(others: int = 16) -> str:
     return f"{others + 1} videos are the same, after {len(noted('fatal')) + 1} workers were killed."
 
 
-def check_local(count: int = 4) -> str:
-    film([f"{number}.mp4" for number in range(count)])
+def check_local(count: int) -> str:
+    film(count)
     wanted = alone()
     process, first = under_way("extract", "videos", "--ray", "local")
     ray = psutil.Process(process.pid).children(recursive=True)
@@ -158,29 +159,30 @@ def check_local(count: int = 4) -> str:
     return f"{count} videos are the same, and the models were loaded once."
 
 
-def check_node() -> str:
-    film([f"{number:02}.mp4" for number in range(24)])
+def check_node(count: int) -> str:
+    film(count)
     wanted = alone()
     with two_nodes() as cluster:
         process, first = under_way("extract", "videos", "--ray", cluster.address)
         while len(noted("loads")) < 2:
+            assert process.poll() is None, "It ended before both nodes had work. Give more --videos."
             time.sleep(0.05)
         cluster.remove_node(*cluster.worker_nodes, allow_graceful=False)
         assert finish(process, 1, first) == wanted
-    assert_same_files(24)
-    return "24 videos are the same, after one of two nodes was killed."
+    assert_same_files(count)
+    return f"{count} videos are the same, after one of two nodes was killed."
 
 
-def check_interrupt() -> str:
-    film([f"{number:02}.mp4" for number in range(16)])
+def check_interrupt(count: int) -> str:
+    film(count)
     alone()
     process, first = under_way("extract", "videos", "--ray", "local")
     ray = psutil.Process(process.pid).children(recursive=True)
     os.killpg(process.pid, signal.SIGINT)
     done = len(finish(process, 1, first))
-    assert done < 16 and not _alive(ray)
+    assert done < count and not _alive(ray)
     finish(start("extract", "videos"), 1)
-    assert_same_files(16)
+    assert_same_files(count)
     return f"Ctrl-C after {done} videos left no process, and the next run finished."
 
 
@@ -206,17 +208,18 @@ CHECKS = {
     "local": check_local,
     "node": check_node,
     "interrupt": check_interrupt,
-    "study": check_study,
+    "study": lambda _: check_study(),
 }
 
 
 @click.command(help=__doc__)
 @click.argument("names", metavar="[CHECK]...", nargs=-1, type=click.Choice(list(CHECKS)))
-def main(names: tuple[str, ...]) -> None:
+@click.option("--videos", type=click.IntRange(1, 50), default=16, show_default=True, help="How many are sound.")
+def main(names: tuple[str, ...], videos: int) -> None:
     models.prepare()
     for name in names or CHECKS:
         with tempfile.TemporaryDirectory() as folder, chdir(folder), watched():
-            click.echo(f"{name}: {CHECKS[name]()}")
+            click.echo(f"{name}: {CHECKS[name](videos)}")
 
 
 if __name__ == "__main__":
