@@ -44,7 +44,7 @@ def check(address: str, device: str | None) -> None:
 @contextmanager
 def connected(address: str) -> Iterator[None]:
     """With `auto`, a program that has connected already keeps its connection."""
-    with patch.dict(os.environ, _QUIET), ExitStack() as stack:
+    with _variables(_QUIET), ExitStack() as stack:
         import ray
         from joblib import cpu_count
 
@@ -72,13 +72,26 @@ def private() -> Iterator[None]:
         folder = stack.enter_context(tempfile.TemporaryDirectory(dir=parent, ignore_cleanup_errors=True))
         stack.callback(reset_auth_token_state)
         own = {"RAY_TMPDIR": folder, "RAY_AUTH_TOKEN": secrets.token_hex()}
-        stack.enter_context(patch.dict(os.environ, _QUIET | _PRIVATE | own))
-        # Importing Ray read these.
+        stack.enter_context(_variables(_QUIET | _PRIVATE | own))
+        # Ray may have read its variables already, when it was imported.
         stack.enter_context(patch.object(ray_constants, "ENABLE_RAY_CLUSTER", False))
         reset_auth_token_state()
         # With the dashboard and the usage reports both off, this process still asks three clouds' metadata servers.
         stack.enter_context(patch.object(node.Node, "start_api_server"))
         yield
+
+
+@contextmanager
+def _variables(values: dict[str, str]) -> Iterator[None]:
+    """Only these are put back, since others that are set meanwhile keep libraries off the network."""
+    before = {name: os.environ[name] for name in values if name in os.environ}
+    os.environ.update(values)
+    try:
+        yield
+    finally:
+        for name in values:
+            del os.environ[name]
+        os.environ.update(before)
 
 
 def _connect(address: str, options: dict[str, Any]) -> None:
