@@ -1,6 +1,6 @@
 """Builds the wheel, installs it in a scratch environment that borrows this one's libraries, and runs it elsewhere.
 
-python -m tools.check_wheel
+Run it as `python -m tools.check_wheel`.
 """
 
 import os

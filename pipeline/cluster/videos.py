@@ -45,7 +45,7 @@ def run(
     # A worker must not choose for itself what was left open.
     keywords = {**keywords, "detector": keywords.get("detector") or extractor.settings["detector"], "device": device}
     sizes = {job: size for job in jobs if (size := _size(job.video)) is not None and not _is_stored(job, extractor)}
-    out = Path(os.path.commonpath([job.output.parent for job in sizes] or ["."]))
+    out = Path(os.path.commonpath([job.output.parent for job in sizes] or [Path()]))
     start = partial(_Extracting, keywords, extractor.settings, force)
     theirs = workers.spread(address, start, list(sizes.items()), out, gpu=device == "cuda", batch=BATCH)
     with closing(theirs):
