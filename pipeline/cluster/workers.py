@@ -126,7 +126,7 @@ def _answers(batches: Sequence[dict[int, Any]], worker: tuple[Any, ...], pool: _
         return  # an answer went down with its node
     except ray.exceptions.RayError as error:
         cause = str(error).strip().rpartition("\n")[2]
-        raise GaitpipeError(f"Ray stopped: {cause} Check that every node has the same gaitpipe and Ray.") from error
+        raise GaitpipeError(f"Ray stopped ({cause}). Check that every node has the same gaitpipe and Ray.") from error
 
 
 @dataclass
