@@ -78,6 +78,7 @@ def packed(
     with suppress(OSError, ValueError, EOFError, TypeError), path.open("rb") as old:
         if (kept := Store.open(old)).stamp == stamp.hexdigest():
             return kept
+        del kept  # Windows cannot replace a file while it is mapped
     entries = reading.each(
         _read, folder, files, cleaning, labelled, title="Packing", workers=workers, large=size >= KEEP_FROM
     )

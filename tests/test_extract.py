@@ -1,5 +1,6 @@
 import os
 import shutil
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -137,6 +138,15 @@ def test_the_cache_follows_content_and_settings():
     Path("out/a.mp4.npz").write_bytes(before[:100])
     assert "--force" in gaitpipe("extract", "a.mp4", "--out", "out", status=1).stderr
     assert rows("extract", "a.mp4", "--out", "out", "--force")[0]["status"] == "ok"
+
+
+def test_a_file_of_any_precision_is_current_unless_f32_is_asked_for():
+    [row] = rows("extract", encode("a.mp4", grey(2)), "--precision", "f32")
+    made = (skeletons := native.load(row["skeletons"])).made
+    assert made["precision"] == "f32"
+    native.save(replace(skeletons, made=made | {"precision": "f16"}), row["skeletons"])
+    assert rows("extract", "a.mp4")[0]["status"] == "cached"
+    assert "precision was f16" in gaitpipe("extract", "a.mp4", "--precision", "f32", status=2).stderr
 
 
 def test_inputs_that_share_an_output_are_refused():

@@ -359,7 +359,7 @@ def test_estimators_and_imported_poses_on_videos(videos, monkeypatch):
 
 def test_a_top_down_arms_input_size_is_its_checkpoints():
     height, width = json.loads((stand_ins.VITPOSE / "config.json").read_bytes())["backbone_config"]["image_size"]
-    assert costs.input_size(Extractor(stand_ins.VITPOSE, "yolo")) == f"crops of {height}x{width}"
+    assert Extractor(stand_ins.VITPOSE, "yolo").estimator.input == f"crops of {height}x{width}"
 
 
 def test_an_arm_never_falls_back_to_another_detector(videos, monkeypatch):

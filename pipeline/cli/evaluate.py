@@ -1,5 +1,4 @@
 import json
-import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -50,7 +49,7 @@ def evaluate(out: Path | None, as_json: bool, **settings: Any) -> None:
 
     if out and out.exists() and any(out.iterdir()):
         raise click.BadParameter(f"{out} is not empty.", param_hint="--out")
-    result = evaluating.evaluate(**settings, workers=min(os.cpu_count() or 1, 16))
+    result = evaluating.evaluate(**settings, workers=options.workers())
     show(json.dumps(result.summary()) if as_json else _tables(result))
     for note in result.notes:
         tell(note)

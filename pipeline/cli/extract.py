@@ -23,6 +23,11 @@ def _shard(context: click.Context, parameter: click.Parameter, text: str | None)
 @options.detector
 @options.device
 @click.option(
+    "--precision",
+    type=click.Choice(["auto", "f32"]),
+    help="auto uses 16 bits where the device has them and the quality holds.  [default: auto]",
+)
+@click.option(
     "--out", type=click.Path(file_okay=False, path_type=Path), help="Where to write.  [default: skeletons/<pose>]"
 )
 @options.fps

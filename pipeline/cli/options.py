@@ -25,6 +25,13 @@ POSES = (
 )
 
 
+def workers() -> int:
+    """Processes for reading many files."""
+    from pipeline.runtime import cores
+
+    return min(cores(), 16)
+
+
 def share(text: str) -> float:
     try:
         return float(text.strip().removesuffix("%")) / (100 if "%" in text else 1)

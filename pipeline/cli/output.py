@@ -23,8 +23,10 @@ def show(text: str, *, err: bool = False) -> None:
 
     # A file's name may hold terminal escapes, or bytes that are no text.
     text = re.sub(r"[\x00-\x09\x0b-\x1f\x7f-\x9f\ud800-\udfff]", "?", text)
-    with tqdm.external_write_mode(sys.stderr if err else sys.stdout):
-        click.echo(text, err=err)
+    stream = sys.stderr if err else sys.stdout
+    encoding = stream.encoding or "utf-8"  # a Windows pipe's lacks most scripts
+    with tqdm.external_write_mode(stream):
+        click.echo(text.encode(encoding, "replace").decode(encoding), err=err)
 
 
 def tell(message: str) -> None:

@@ -1,4 +1,3 @@
-import os
 from typing import Any
 
 import click
@@ -71,7 +70,7 @@ def study(as_json: bool, **settings: Any) -> None:
     """
     from pipeline.studies import runner
 
-    result = runner.study(**settings, workers=min(os.cpu_count() or 1, 16))
+    result = runner.study(**settings, workers=options.workers())
     if as_json:
         for cell in result.cells:
             show_json(cell)

@@ -1,4 +1,3 @@
-import os
 import shlex
 from typing import Any
 
@@ -50,7 +49,7 @@ def train(**settings: Any) -> None:
     from pipeline import train as training
     from pipeline.gallery import DEFAULT_PATH, Gallery
 
-    result = training.train(**settings, workers=min(os.cpu_count() or 1, 16))
+    result = training.train(**settings, workers=options.workers())
     if result is None:
         return
     gallery = result.gallery

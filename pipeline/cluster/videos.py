@@ -44,6 +44,8 @@ def run(
     session.check(address, device)
     # A worker must not choose for itself what was left open.
     keywords = {**keywords, "detector": keywords.get("detector") or extractor.settings["detector"], "device": device}
+    if extractor.settings["precision"] == "f32":
+        keywords["precision"] = "f32"
     sizes = {job: size for job in jobs if (size := _size(job.video)) is not None and not _is_stored(job, extractor)}
     out = Path(os.path.commonpath([job.output.parent for job in sizes] or [Path()]))
     start = partial(_Extracting, keywords, extractor.settings, force)
@@ -70,7 +72,7 @@ class _Extracting:
         if other := [key for key, own in self._extractor.settings.items() if settings.get(key) != own]:
             raise GaitpipeError(
                 f"The node {platform.node()} differs from this machine in: {', '.join(other)}. "
-                "Give every node the same gaitpipe and the same models."
+                "Give every node the same gaitpipe and models, and --precision f32 if their processors differ."
             )
 
     def __call__(self, batch: list[tuple[Job, int]]) -> list[Extraction]:

@@ -20,6 +20,7 @@ MIN_OVERLAP = 0.2  # of a box and a person from a whole frame, for them to be th
 class PoseEstimator(Protocol):
     name: str
     weights: str  # SHA-256
+    input: str  # what its network sees, for reports
 
     def __call__(self, images: Sequence[np.ndarray], boxes: Sequence[np.ndarray]) -> np.ndarray:
         """(H, W, 3) RGB uint8 images, each with its (n, 4) xyxy boxes -> (sum of n, 17, 3), in the order given.

@@ -23,6 +23,7 @@ LANDMARKS = [0, 2, 5, 7, 8, 11, 12, 13, 14, 15, 16, 23, 24, 25, 26, 27, 28]
 
 class BlazePose:
     name = "blazepose"
+    input = f"crops of {SIDE}x{SIDE}"
     weights = weights.BLAZEPOSE_LANDMARKS.sha256
 
     def __init__(self) -> None:

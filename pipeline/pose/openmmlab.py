@@ -35,6 +35,8 @@ INSTALL = (
 
 
 class MMPose:
+    input = "as in its config"
+
     def __init__(self, choice: Choice, device: Device) -> None:
         self.name, self._worker = choice.name, _Worker()
         zoo = choice.model.options.get("zoo")

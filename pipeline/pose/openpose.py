@@ -38,6 +38,8 @@ MIN_SCORE = 0.4  # of a person's parts and limbs, per part
 
 
 class OpenPose:
+    input = f"frames {HEIGHT} high"
+
     def __init__(self, choice: Choice, device: Device) -> None:
         [path] = choice.fetch()
         self.name, self.weights = choice.name, sha256(path)

@@ -41,6 +41,7 @@ class TopDown:
             return CropsToJoints(build(), codec, flip=choice.flip)
 
         self.name, self.weights, self._codec, self._batched = choice.name, weights, codec, device.batched
+        self.input = f"crops of {codec.size[1]}x{codec.size[0]}"
         key = f"{choice.name}-{weights[:16]}.{LAYERS}"
         self._network = runtime.image_network(key, whole, device, batch=256, size=codec.size)
 

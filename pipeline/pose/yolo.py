@@ -6,7 +6,7 @@ import numpy as np
 
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.skeleton import JOINTS
-from pipeline.detect.yolo import YoloDetector
+from pipeline.detect.yolo import CROP_SIZE, YoloDetector
 from pipeline.device import Device
 from pipeline.people import iou
 from pipeline.pose import pairs
@@ -14,6 +14,8 @@ from pipeline.pose.choice import Choice
 
 
 class YoloPose:
+    input = f"crops of {CROP_SIZE[1]}x{CROP_SIZE[0]}"
+
     def __init__(self, choice: Choice, device: Device) -> None:
         [path] = choice.fetch()
         self._yolo = YoloDetector(choice.name, path, device)

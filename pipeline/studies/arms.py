@@ -115,7 +115,7 @@ def prepare(wanted: Sequence[Source], protocol: str, workshop: Workshop, *, trai
         arm = load(source, protocol, workshop, trains=trains)
         if extractor := extractors.pop(source, None):
             speed = costs.speed(source.data, extractor, workshop) if len(wanted) > 1 else None
-            arm = replace(arm, input=costs.input_size(extractor), speed=speed)
+            arm = replace(arm, input=extractor.estimator.input, speed=speed)
         arms.append(arm)
     counts = Counter(arm.name for arm in arms)
     return [

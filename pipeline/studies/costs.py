@@ -1,4 +1,4 @@
-"""What an estimator costs: the size of its input, and its speed."""
+"""What an estimator costs in time."""
 
 import json
 import logging
@@ -6,38 +6,18 @@ import platform
 import time
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.files import place, write
-from pipeline.detect.yolo import CROP_SIZE
 from pipeline.extract import Extractor
 from pipeline.inputs import VIDEO_SUFFIXES, find_footage
-from pipeline.pose import blazepose, openpose
-from pipeline.pose.choice import recall
 from pipeline.studies.jobs import Workshop, digest
 
 log = logging.getLogger(__name__)
 
 TIMED_VIDEOS, TIMED_FRAMES = 12, 1000  # timing stops at either
-
-
-def input_size(extractor: Extractor) -> str:
-    estimator: Any = extractor.estimator
-    match recall(estimator.name).model.family:
-        case "openpose":
-            return f"frames {openpose.HEIGHT} high"
-        case "mmpose":
-            return "as in its config"
-        case "blazepose":
-            width = height = blazepose.SIDE
-        case "yolo":
-            width, height = CROP_SIZE
-        case _:
-            width, height = estimator._codec.size
-    return f"crops of {height}x{width}"
 
 
 def speed(data: Path, extractor: Extractor, workshop: Workshop) -> float | None:
