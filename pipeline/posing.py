@@ -42,7 +42,7 @@ class Poser:
                     continue
                 self._joints[trail] = joints
                 box = (*seen.box, seen.score)
-                rows.append((trail, scene.frame.index, seen.time, joints, box, seen.colours, seen.crowded))
+                rows.append((trail, scene.frame.index, seen.time, joints, box, seen.colours))
         return np.array(rows, ROW)
 
     def _resting(self, scene: Scene) -> np.ndarray:

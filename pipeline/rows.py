@@ -8,9 +8,8 @@ import numpy as np
 from gaitmodels.skeleton import Track
 from pipeline.appearance import outfits
 from pipeline.rejoin import chains
-from pipeline.split import cuts
+from pipeline.split import cuts, sure_rows
 
-DOUBTFUL = 0.09  # seconds at either end of a track
 MIN_FRAMES = 3  # anything briefer is a false alarm
 STEADY = 0.12  # seconds: the deviation of the window over which a box is steadied
 
@@ -23,7 +22,6 @@ ROW = np.dtype(
         ("keypoints", "<f4", (17, 3)),
         ("boxes", "<f4", 5),
         ("colours", "<f2", (3, 3)),
-        ("crowded", "?"),
     ]
 )
 
@@ -45,9 +43,12 @@ class Rows:
         parts.sort(key=lambda rows: rows["times"][0])
         people, unused = chains(parts), dict(enumerate(parts))
         del parts  # so that each trail is freed once its tracks are made
+        joined = [np.concatenate([unused.pop(part) for part in chain]) for chain in people]
+        sure = sure_rows([(rows["times"], rows["boxes"][:, :4]) for rows in joined])
         tracks, clothes = list[Track](), []
-        for chain in people:
-            if len(rows := _trimmed(np.concatenate([unused.pop(part) for part in chain]))) >= MIN_FRAMES:
+        joined.reverse()
+        for span in sure:
+            if len(rows := joined.pop()[span]) >= MIN_FRAMES:
                 tracks.append(as_track(rows, size, len(tracks) + 1))
                 clothes.append(np.median(rows["colours"], 0))
         return tuple(replace(own, outfit=outfit) for own, outfit in zip(tracks, outfits(clothes), strict=True))
@@ -58,13 +59,6 @@ def pieces(rows: np.ndarray, size: tuple[int, int]) -> list[np.ndarray]:
     rows["boxes"][:, :4] = rows["boxes"][:, :4].clip(0, size * 2)
     places = cuts(rows["times"], rows["boxes"][:, :4], rows["colours"])
     return [piece for piece in np.split(rows, places) if len(piece) >= MIN_FRAMES]
-
-
-def _trimmed(rows: np.ndarray) -> np.ndarray:
-    """A track that begins or ends against another person may have been on them, too briefly for a cut."""
-    times = rows["times"]
-    sure = np.flatnonzero(~rows["crowded"] | (np.minimum(times - times[0], times[-1] - times) > DOUBTFUL))
-    return rows[sure[0] : sure[-1] + 1] if len(sure) else rows[:0]
 
 
 def as_track(rows: np.ndarray, size: tuple[int, int], number: int) -> Track:

@@ -213,7 +213,7 @@ def test_fvg_from_its_frames(monkeypatch):
         for frame in range(5):
             save(f"FVG/{name}/{frame:05}.png", cv2.imencode(".png", np.zeros((8, 8, 3), np.uint8))[1].tobytes())
 
-    def extract(self, path, cancel):
+    def extract(self, path, cancel, **options):
         assert self.fps == 15
         tracks = [ideal_track(NAMES[takes[path.relative_to("FVG").as_posix()]], seed=int(path.name[-2:]))]
         return ideal(*tracks, *[ideal_track("cat", seconds=2)] * path.name.endswith("12"))  # someone passes by

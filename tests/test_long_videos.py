@@ -98,6 +98,12 @@ def test_a_gap_is_closed_with_hindsight_only_beyond_doubt(after, tracks):
     assert len(gathered.finish((2000, 500))) == tracks
 
 
+def test_a_track_that_ends_on_someone_elses_path_loses_those_rows():
+    slides = np.concatenate([walking(2, 0, 1.6, left=320, speed=-80), walking(2, 1.8, 0.32)])
+    (gathered := Rows()).add(np.concatenate([walking(1, 0, 1.8), slides, walking(1, 2.12, 2)]))
+    assert [round(track.end, 2) for track in gathered.finish((2000, 500))] == [4.08, 1.56]
+
+
 def test_boxes_are_steadied_without_lagging_or_leaving_the_edge():
     true = walking(1, 0, 3, left=-130)
     shaky = true.copy()

@@ -102,8 +102,10 @@ def test_text_and_code_recipes_build_different_networks():
     assert all(model in gaitpipe("train", "--help").stdout for model in MODELS)
 
 
-@pytest.mark.parametrize("text", ["seed: 010", "schedule: {minutes: 1:30}", "seed: 2024-13-45"])
-def test_numbers_that_yaml_would_read_strangely_are_refused(text):
+@pytest.mark.parametrize("text", ["schedule: {minutes: 1:30}", "seed: 2024-13-45"])
+def test_numbers_that_yaml_would_read_strangely_are_not_misread(text):
+    Path("ten.yaml").write_text("seed: 010")
+    assert load_recipe("ten.yaml").seed == 10
     Path("mine.yaml").write_text(text)
     with pytest.raises(CallError, match=r"mine\.yaml"):
         load_recipe("mine.yaml")

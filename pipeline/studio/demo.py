@@ -12,7 +12,7 @@ from gaitmodels.simulate.dice import Dice
 from gaitmodels.simulate.walkers import NEXT_PASS, Walkers
 from gaitmodels.skeleton import Track
 from pipeline.detect import load_detector
-from pipeline.enroll import enroll
+from pipeline.enroll import Clip, enrolments
 from pipeline.identify import Identification, Identifier
 from pipeline.render import render
 from pipeline.studio.figure import Look
@@ -66,15 +66,15 @@ def run(out: Path, seed: int, detector: str | None = None) -> Outcome:
 
     with tempfile.TemporaryDirectory() as folder:
         gallery = Path(folder, "gallery.db")
-        for name, paths in clips.items():
-            log.info("Enrolling %s", name)
-            for result in enroll(paths, gallery, name=name, detector=detector):
-                if result.message:
-                    log.warning("%s: %s", result.clip, result.message)
+        log.info("Enrolling %s", ", ".join(NAMES))
+        mine = [Clip(name, path, path.relative_to(out)) for name, paths in clips.items() for path in paths]
+        for result in enrolments(mine, gallery, detector=detector):
+            if result.message:
+                log.warning("%s: %s", result.clip, result.message)
         log.info("Identifying %s, where they wear other clothes and a stranger joins them", clip)
         identifier = Identifier(gallery, detector=detector)
-    skeletons, _ = identifier.read(clip)
-    answers = identifier.judge(skeletons, str(clip))
+        skeletons, _ = identifier.read(clip)
+        answers = identifier.judge(skeletons, str(clip))
     render(clip, skeletons, answers, video)
 
     truth = [(*NAMES, None)[order[actor_of(track, shot)]] for track in skeletons.tracks]
