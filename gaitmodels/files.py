@@ -8,9 +8,11 @@ import tempfile
 import time
 import zlib
 from collections.abc import Iterator
+from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from pathlib import Path
+from threading import Event
 
 from gaitmodels.errors import NO_ROOM
 
@@ -24,7 +26,7 @@ _ABANDONED = 24 * 3600  # seconds without a write, after which a temporary is no
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a private temporary file that becomes `path` only when the block ends well."""
-    path.parent.mkdir(parents=True, exist_ok=True)
+    make_folder(path.parent)
     _sweep_once(path.parent.absolute())
     with naming(path):
         handle, name = tempfile.mkstemp(path.suffix, f"{_own_prefix()}{os.getpid()}-", path.parent)
@@ -37,6 +39,12 @@ def atomic(path: Path) -> Iterator[Path]:
             temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
+
+
+def make_folder(folder: Path) -> None:
+    """With those above it. Each is its owner's alone, since their names are often people's."""
+    for own in reversed([own for own in (folder, *folder.parents) if not own.is_dir()]):
+        own.mkdir(0o700, exist_ok=True)
 
 
 @contextmanager
@@ -85,13 +93,20 @@ def intact(data: bytes) -> bool:
     return bool(_SEAL.search(data)) and sealed(data) == data
 
 
-def sha256(path: Path) -> str:
+def sha256(path: Path, cancel: Event | None = None) -> str:
     """Of a file or, for a folder of frames, of the names and contents of the files in it."""
     if path.is_dir():
         files = sorted(file for file in path.iterdir() if file.is_file() and not file.name.startswith("."))
-        return hashlib.sha256(b"".join(os.fsencode(f"{file.name}/{sha256(file)}") for file in files)).hexdigest()
+        return hashlib.sha256(
+            b"".join(os.fsencode(f"{file.name}/{sha256(file, cancel)}") for file in files)
+        ).hexdigest()
+    digest = hashlib.sha256()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "sha256").hexdigest()
+        while block := file.read(1 << 20):
+            if cancel and cancel.is_set():
+                raise CancelledError
+            digest.update(block)
+    return digest.hexdigest()
 
 
 def place(path: Path) -> str:

@@ -4,7 +4,7 @@ import os
 import re
 
 _URL = re.compile(r"\s*[a-z][a-z0-9+.-]+://", re.IGNORECASE)
-_LOGIN = re.compile(r"[^/\\:]{2,}:.*@")  # an address whose scheme was left out
+_LOGIN = re.compile(r"[^/\\:]{2,}:.*@|.*(\?.*|(pass(word|wd)?|pwd|pw))=", re.IGNORECASE)  # and no scheme
 CAMERA = re.compile(r"camera(?::(\d+))?|/dev/video(\d+)")
 
 
@@ -22,4 +22,4 @@ def public(address: str) -> str:
     # An @ after the host is either in the password or in the query. Then neither side of it is safe to show.
     if re.search(r"[?=].*@", rest) and not re.fullmatch(r"[^/@]*@[^@]*", rest):
         return f"{scheme}..."
-    return scheme + re.sub(r"[?#;].*|(?<=/)[^/?]*=.*", "", rest.rpartition("@")[2], flags=re.DOTALL)
+    return scheme + re.sub(r"[?#;].*|(^|(?<=/))[^/?]*=.*", "", rest.rpartition("@")[2], flags=re.DOTALL)

@@ -104,7 +104,7 @@ def _attempt(extractor: Extractor, force: bool, job: Job, cancel: threading.Even
 
 
 def _run(job: Job, extractor: Extractor, force: bool, cancel: threading.Event) -> Extraction:
-    digest, keep = video_digest(job.video), progress.beside(job.output)
+    digest, keep = video_digest(job.video, cancel), progress.beside(job.output)
     try:
         cached = stored(job, extractor, digest)
     except GaitpipeError as error:

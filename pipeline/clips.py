@@ -67,7 +67,7 @@ class ClipReader:
                     f"so they cannot be compared. {way} with --pose {self.pose}."
                 )
             return skeletons, clip
-        extractor, digest = self.extractor, video_digest(clip)
+        extractor, digest = self.extractor, video_digest(clip, cancel)
         job = Job(clip, output_path(relative or Path(clip.name), self.pose))
         try:
             cached = stored(job, extractor, digest)

@@ -103,7 +103,7 @@ class Extractor:
         """
         path = Path(path)
         # Hashed first: a file that is still growing must not pass for one that was read to its end.
-        source = {"name": path.name, "sha256": digest or video_digest(path), "place": place(path)}
+        source = {"name": path.name, "sha256": digest or video_digest(path, cancel), "place": place(path)}
         with closing(Progress(keep, self.settings | {"sha256": source["sha256"]})) as progress:
             try:
                 rows, video = self._read(path, *progress.resume(), progress, cleaning, cancel)
@@ -160,8 +160,8 @@ class Extractor:
         return rows, video
 
 
-def video_digest(path: Path) -> str:
+def video_digest(path: Path, cancel: threading.Event | None = None) -> str:
     try:
-        return sha256(path)
+        return sha256(path, cancel)
     except OSError as error:
         raise GaitpipeError(f"{path} cannot be read: {error.strerror}.") from error

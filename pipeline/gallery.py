@@ -2,6 +2,7 @@
 
 import hashlib
 import io
+import json
 import logging
 import math
 import unicodedata
@@ -11,6 +12,7 @@ from dataclasses import dataclass, replace
 from difflib import get_close_matches
 from pathlib import Path
 
+import numpy as np
 from tqdm import tqdm
 
 from gaitmodels.encoders.bundle import Bundle
@@ -21,6 +23,7 @@ from gaitmodels.formats import native
 from gaitmodels.formats.native import Skeletons
 from gaitmodels.skeleton import Track
 from pipeline.embed import Embedder, Pass
+from pipeline.people import iou
 from pipeline.tables import Damaged, GalleryError, Row, Tables, as_blob, as_walks, exists, transaction
 
 log = logging.getLogger(__name__)
@@ -149,17 +152,38 @@ class Gallery:
             elif stored != (skeletons.pose, encoder.sha256):
                 raise GalleryError(f"{self.path} now has another pose estimator or encoder. Run this again.")
             person, last = tables.find(name) or _last(tables, "people") + 1, _last(tables, "walks")
-            known, added = {row.fingerprint: row.id for row in tables.walks([person])}, list[Row]()
+            added = list[Row]()
+            query = (
+                "SELECT DISTINCT person FROM walks WHERE clip = ? OR fingerprint IN (SELECT value FROM json_each(?))"
+            )
+            related = tables.walks(tables.column(query, clip, json.dumps(list(walks))))
+            earlier = {
+                row: _skeletons(tables, row).tracks[0]
+                for row in related
+                if row.clip == clip or row.fingerprint in walks
+            }
             for key, (own, embedding) in walks.items():
-                if key not in known:
-                    query = "SELECT name FROM walks JOIN people ON person = people.id WHERE fingerprint = ?"
-                    if owners := tables.column(query, key):
-                        raise OtherOwner(f"its walk is enrolled as {owners[0]}, so it cannot also be {name}")
-                    known[key] = last + len(added) + 1
-                    added.append(Row(known[key], person, key, clip, float(own.walk.seconds), embedding))
+                known = next(
+                    (
+                        row
+                        for row, track in earlier.items()
+                        if row.fingerprint == key or (row.clip == clip and _same_pass(track, own.track))
+                    ),
+                    None,
+                )
+                if known and known.person != person:
+                    [owner] = tables.column("SELECT name FROM people WHERE id = ?", known.person)
+                    raise OtherOwner(
+                        f"its walk is enrolled as {owner}, so it cannot also be {name}. "
+                        f"If {owner} is wrong, forget them with `gaitpipe gallery forget`, and enrol both again"
+                    )
+                if not known:
+                    added.append(
+                        known := Row(last + len(added) + 1, person, key, clip, float(own.walk.seconds), embedding)
+                    )
                     native.write(replace(skeletons, tracks=(own.track,)), data := io.BytesIO())
-                    tables.db.execute("INSERT INTO skeletons VALUES (?, ?)", (known[key], data.getvalue()))
-                tables.add_source(known[key], file)
+                    tables.db.execute("INSERT INTO skeletons VALUES (?, ?)", (known.id, data.getvalue()))
+                tables.add_source(known.id, file)
             if added:
                 tables.put({person: name}, added)
         return len(added)
@@ -222,6 +246,13 @@ def clean_name(name: str) -> str:
 
 def fingerprint(track: Track) -> str:
     return hashlib.sha256(track.keypoints.astype("<f4").tobytes()).hexdigest()
+
+
+def _same_pass(one: Track, other: Track) -> bool:
+    """Of two tracks of one video. Another detector or machine gives other joints, but in the same place."""
+    _, rows, others = np.intersect1d(one.frames, other.frames, return_indices=True)
+    alike = iou(one.boxes[rows, :4], other.boxes[others, :4]) > 0.5
+    return bool(2 * alike.sum() > min(len(one.frames), len(other.frames)))
 
 
 def _person(name: str, walks: Sequence[Row]) -> Person:

@@ -22,6 +22,7 @@ from pipeline.gallery import DEFAULT_PATH
 from pipeline.identify import Identification, Identifier, in_view_together
 from pipeline.rows import MIN_FRAMES, ROW, as_track, pieces
 from pipeline.stream import Stream
+from pipeline.tables import GalleryError
 from pipeline.track import TooCrowded
 from pipeline.trail import MAX_HIDDEN
 from pipeline.video import Frame
@@ -107,13 +108,13 @@ class Inquiry:
             return
         cleaning = self._identifier.index.encoder.spec.cleaning
         walk = clean(as_track(case.rows, self._size, case.id), self._size, cleaning)
-        if full and not walk.stretches:  # they may still walk
-            case.rows = case.rows[case.rows["times"] > case.end - TAIL]
-            case.rivals = {track: own for track, own in case.rivals.items() if own.end > case.end - WINDOW}
-        elif full or walk.seconds >= LOOKS[case.looks]:
-            yield from self._look(case, last=full or case.looks == len(LOOKS) - 1)
+        if walk.seconds >= LOOKS[case.looks] or (full and walk.stretches):
+            yield from self._look(case, last=case.looks == len(LOOKS) - 1)
         else:
             case.due = case.end + LOOKS[case.looks] - (walk.seconds or cleaning.min_seconds)
+        if full:  # they have mostly stood, and may yet walk
+            case.rows = case.rows[case.rows["times"] > case.end - TAIL]
+            case.rivals = {track: own for track, own in case.rivals.items() if own.end > case.end - WINDOW}
 
     def _look(self, case: _Case, *, last: bool) -> Iterator[Identification]:
         if case.answer or len(case.rows) < MIN_FRAMES:
@@ -122,7 +123,10 @@ class Inquiry:
         others = [own for own in self._cases.values() if own is not case and not own.answer and _together(own, case)]
         skeletons = self._skeletons([case, *(own for own in others if len(own.rows) >= MIN_FRAMES)])
         share = 1 - case.looks * EARLY_SHARE if last else EARLY_SHARE
-        answer = replace(self._identifier.judge(skeletons, self.name, share)[0], start=round(case.start, 3))
+        try:
+            answer = replace(self._identifier.judge(skeletons, self.name, share)[0], start=round(case.start, 3))
+        except GalleryError as error:  # it may be empty or gone for a moment, while it is made anew
+            answer = Identification(self.name, case.id, round(case.start, 3), round(case.end, 3), None, str(error), ())
         for rival in case.rivals.values():
             if answer.identity == (best := rival.candidates[0]).name and (
                 rival.identity or answer.candidates[0].score < best.score + MARGIN
@@ -150,16 +154,19 @@ def _together(one: _Case, other: _Case) -> bool:
     return min(one.end, other.end) > max(one.start, other.start)
 
 
-def follow(address: str, identifier: Identifier, stop: threading.Event | None = None) -> Iterator[Sighted]:
-    """As `watch`. Several threads may share the identifier, each with its stream."""
+def follow(
+    address: str, identifier: Identifier, stop: threading.Event | None = None, note: str = ""
+) -> Iterator[Sighted]:
+    """As `watch`. Several threads may share the identifier, each with its stream. `note` is added to its name."""
     extractor = identifier.read.extractor
     stream = Stream(address, stop or threading.Event(), fps=extractor.fps, max_fps=extractor.max_fps)
+    stream.name += note
+    identifier.warm_up()
     return _sightings(stream, identifier)
 
 
 def _sightings(stream: Stream, identifier: Identifier) -> Iterator[Sighted]:
     inquiry = Inquiry(identifier, stream.name)
-    identifier.warm_up()
     for frames in stream.connections():
         for answer in chain(_answers(frames, identifier, inquiry), inquiry.end()):
             when = datetime.fromtimestamp(stream.began + answer.start).astimezone()

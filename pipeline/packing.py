@@ -8,6 +8,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
+from typing import IO
 
 from gaitmodels.data import store
 from gaitmodels.data.clean import Cleaning, clean
@@ -79,19 +80,47 @@ def packed(
         if (kept := Store.open(old)).stamp == stamp.hexdigest():
             return kept
         del kept  # Windows cannot replace a file while it is mapped
-    entries = reading.each(
-        _read, folder, files, cleaning, labelled, title="Packing", workers=workers, large=size >= KEEP_FROM
-    )
+
+    def pack(file: IO[bytes]) -> None:
+        videos, large = _Videos(), size >= KEEP_FROM
+        for _ in range(2):  # the first of two people's copies is packed before the second shows that it must not be
+            file.seek(0)
+            file.truncate()
+            entries = reading.each(
+                _read, folder, files, cleaning, labelled, title="Packing", workers=workers, large=large
+            )
+            store.pack(map(videos.once, entries), file, stamp.hexdigest())
+            if not videos.misfiled:
+                break
+
     if size < KEEP_FROM or not os.access(folder, os.W_OK):
         with naming(tempfile.gettempdir()), tempfile.TemporaryFile() as scratch:
-            store.pack(entries, scratch, stamp.hexdigest())
+            pack(scratch)
             return Store.open(scratch)
     with atomic(path) as temporary, temporary.open("wb") as new:
-        store.pack(entries, new, stamp.hexdigest())
+        pack(new)
     with path.open("rb") as new:
         kept = Store.open(new)
     # Another process may just have put its own choice there.
     return kept if kept.stamp == stamp.hexdigest() else packed(folder, files, cleaning, labelled, workers, choice)
+
+
+class _Videos:
+    """Leaves out further files of one video, as `extract` leaves behind when a video is renamed or moved."""
+
+    def __init__(self) -> None:
+        self._first: dict[int, Source] = {}
+        self.misfiled: dict[int, str] = {}
+
+    def once(self, entry: Entry) -> Entry:
+        source, tracks = entry
+        for video in source.video if tracks else ():
+            first = self._first.setdefault(video, source)
+            if first.person != source.person:
+                self.misfiled[video] = f"one video is filed as {first.file} and {source.file}. Delete the wrong one"
+            if video in self.misfiled or first.file != source.file:
+                return replace(source, left_out=[self.misfiled.get(video, "another file has the same video")]), {}
+        return entry
 
 
 def mark(track: Track) -> int:

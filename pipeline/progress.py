@@ -12,6 +12,7 @@ from typing import Any
 
 import numpy as np
 
+from gaitmodels.files import make_folder
 from pipeline.decoding import Mark
 from pipeline.people import iou
 from pipeline.rows import ROW, Rows
@@ -97,7 +98,7 @@ class Progress:
 
     def _open(self) -> sqlite3.Connection:
         if not self._db:
-            self._path.parent.mkdir(parents=True, exist_ok=True)
+            make_folder(self._path.parent)
             with suppress(FileExistsError):
                 self._path.touch(0o600, exist_ok=False)
             self._db = sqlite3.connect(self._path, timeout=0, isolation_level=None)

@@ -25,6 +25,9 @@ from pipeline.video import Frame
 
 SCHEMES = ("rtsp", "rtsps", "http", "https")
 OPEN_TIMEOUT, READ_TIMEOUT = 15.0, 5.0  # seconds
+SEGMENT_TIMEOUT = 30.0  # a playlist is silent between its segments
+PLAYLISTS = ("hls", "dash")
+MAX_DRIFT = 60.0  # seconds between a stream's clock and ours, past which it is opened again
 FIRST_WAIT, LONGEST_WAIT = 0.25, 5.0  # seconds before connecting again; it doubles
 MAX_LAG = 0.5  # seconds; a frame that has waited longer is dropped
 BACKLOG_BYTES = 512 << 20
@@ -47,7 +50,7 @@ class Stream:
         self.name, self.began = public(address), time.time()
         self.taken = self.dropped = 0  # frames
         self._target, self._stop, self._fps, self._max_fps = _target(address.strip(), self.name), stop, fps, max_fps
-        self._zero = time.monotonic()
+        self._zero, self._patience = time.monotonic(), READ_TIMEOUT
         self._report_at, self._reported = self._zero + REPORT_AFTER, (0, 0)
 
     def connections(self) -> Iterator[Frames]:
@@ -74,10 +77,14 @@ class Stream:
 
     def _open(self) -> tuple[InputContainer, Decoder]:
         try:
-            container = av.open(**self._target, mode="r", timeout=(OPEN_TIMEOUT, READ_TIMEOUT))
+            container = av.open(**self._target, mode="r", timeout=(OPEN_TIMEOUT, self._patience))
         except av.FFmpegError as error:  # its text has the password
             cause = "it did not answer in time" if isinstance(error, av.ExitError) else error.strerror
             raise GaitpipeError(f"{self.name} cannot be opened: {cause}.") from None
+        if container.format.name in PLAYLISTS and self._patience != SEGMENT_TIMEOUT:
+            container.close()
+            self._patience = SEGMENT_TIMEOUT
+            return self._open()
         try:
             decoder = Decoder(container, self.name, self._fps)
         except GaitpipeError:
@@ -135,7 +142,7 @@ class Stream:
                     offset = now if offset is None else offset
                     # Motion JPEG and other bare streams have no timestamps.
                     moment = now if decoder.bare and not self._fps else moment + offset
-                    if backlog.closed:
+                    if backlog.closed or abs(moment - now) > MAX_DRIFT:
                         return
                     if due(moment):
                         backlog.put(moment, picture, 3 * math.prod(decoder.size))
@@ -158,8 +165,11 @@ class _Backlog:
         due = max(time.monotonic(), self._last[0] + 0.9 * min(moment - self._last[1], 0.2))
         self._last = (due, moment)
         with self._changed:
-            if len(self.waiting) * size > BACKLOG_BYTES:
-                self._drop()
+            while len(self.waiting) * size > BACKLOG_BYTES and not self.closed:
+                if self._late():
+                    self._drop()
+                else:
+                    self._changed.wait(0.05)
             self.waiting.append((due, moment, picture))
             self._changed.notify()
 
@@ -167,7 +177,7 @@ class _Backlog:
         with self._changed:
             if not self._changed.wait_for(lambda: self.waiting, 0.1):
                 return None
-            while len(self.waiting) > 1 and self.waiting[0][0] < time.monotonic() - MAX_LAG:
+            while len(self.waiting) > 1 and self._late():
                 self._drop()
             return self.waiting.popleft()[1:]
 
@@ -177,13 +187,17 @@ class _Backlog:
             count, self._dropped = self._dropped, 0
         return count
 
+    def _late(self) -> bool:
+        return self.waiting[0][0] < time.monotonic() - MAX_LAG
+
     def _drop(self) -> None:
         self.waiting.popleft()
         self._dropped += 1
 
 
 def _is_recording(container: InputContainer) -> bool:
-    return bool(container.duration or (container.size and container.format.name not in ("hls", "dash")))
+    """A live MP4 has a duration too: that of its first fragment."""
+    return bool(container.duration if container.format.name in (*PLAYLISTS, "rtsp") else container.size)
 
 
 def _target(address: str, name: str) -> dict[str, Any]:
@@ -211,6 +225,7 @@ def _target(address: str, name: str) -> dict[str, Any]:
         "tls_verify": "1",
         "ca_file": ssl.get_default_verify_paths().cafile or certifi.where(),
         "rtsp_transport": "tcp",  # lost packets smear limbs, and UDP would open ports
+        "live_start_index": "-1",  # or each connection would play a playlist's last three segments again
         "analyzeduration": "500000",
     }
     return {"file": f"{scheme.lower()}://{rest}", "container_options": options}

@@ -33,7 +33,7 @@ _COLUMNS = {
     "totals": "checksum INTEGER, people_checksum INTEGER, scatter BLOB",
     "people": "id INTEGER PRIMARY KEY, name TEXT UNIQUE, walks_checksum INTEGER, template BLOB",
     "walks": "id INTEGER PRIMARY KEY, person INTEGER, fingerprint TEXT UNIQUE, clip TEXT, seconds REAL, embedding BLOB,"
-    " UNIQUE (person, id)",
+    " UNIQUE (person, id), UNIQUE (clip, id)",
     "skeletons": "walk INTEGER PRIMARY KEY, data BLOB",
     "sources": "walk INTEGER, file TEXT, PRIMARY KEY (walk, file)",
 }

@@ -11,6 +11,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from tqdm import tqdm
 
@@ -256,7 +257,8 @@ def _reopen(run: Run, folder: Path | None, workers: int) -> Data | None:
 
 def _enrol(data: Data, gallery: Path, encoder: str) -> str | None:
     """All or nothing, so that a gallery which exists is never half made."""
-    clips = [Clip(own.person, data.folder / own.file, Path(own.file)) for own in data.store.sources if own.person]
+    sources = (data.store.sources[row] for row in np.unique(data.store.origins[:, 0]))  # those with a walk to take
+    clips = [Clip(own.person, data.folder / own.file, Path(own.file)) for own in sources if own.person]
     if len(clips) > MAX_ENROLLED:
         words = shlex.join([str(data.folder), "--gallery", str(gallery), "--encoder", encoder])
         log.info("Enrolling %s files takes long, so it is left to you: gaitpipe enroll %s", f"{len(clips):,}", words)

@@ -109,6 +109,7 @@ class ModelFile:
 
     def _download(self) -> None:
         try:
+            self.path.parent.mkdir(parents=True, exist_ok=True)  # not private, as other folders are
             with atomic(self.path) as temporary:
                 with self.source.open() as stream, temporary.open("wb") as file:
                     log.info("Downloading %s (%s) to %s", self.path.name, self.licence, self.path.parent)

@@ -42,6 +42,8 @@ class _Camera(socketserver.StreamRequestHandler):
                         return
                 elif not self.server.films:
                     return
+                elif "hls" in path:
+                    return self.segments(answer, path)
                 elif method in ("GET", "PLAY"):
                     return self.play(answer, method, path, self.server.films.pop(0))
                 elif method == "DESCRIBE":
@@ -52,6 +54,17 @@ class _Camera(socketserver.StreamRequestHandler):
 
     def say(self, head, body=""):
         self.wfile.write(f"{head}\r\n{body}".encode())
+
+    def segments(self, answer, path):
+        """Each film is a segment of one second, which is listed when its time has come. Two are there at first."""
+        if path.endswith(".ts"):
+            body = self.server.films[int(path[-4])].read_bytes()
+        else:
+            listed = min(int(time.monotonic() - self.server.began) + 2, len(self.server.films))
+            lines = ["#EXTM3U", "#EXT-X-TARGETDURATION:1", *(f"#EXTINF:1,\nhls{n}.ts" for n in range(listed)), ""]
+            body = "\n".join(lines).encode()
+        self.say(f"{answer}Content-Length: {len(body)}\r\nConnection: close\r\n")
+        self.wfile.write(body)
 
     def play(self, answer, method, path, film):
         speed, send = self.server.speed, self.wfile.write
@@ -70,7 +83,9 @@ class _Camera(socketserver.StreamRequestHandler):
             send(film.read_bytes())
         else:
             self.say(answer)
-            _remux(film, type("Sink", (), {"write": lambda _, data: send(data)})(), "mpegts", speed, flush_packets="1")
+            kind, options = ("mp4", {"movflags": "frag_every_frame+delay_moov"}) if "mp4" in path else ("mpegts", {})
+            sink = type("Sink", (), {"write": lambda _, data: send(data)})()
+            _remux(film, sink, kind, speed, flush_packets="1", **options)
 
 
 @contextmanager
@@ -78,6 +93,7 @@ def camera(scheme, films, path="live", *, speed=1, wrap=None):
     """Its address, with the password. The films are H.264, in .ts files."""
     with socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Camera) as server:
         server.films, server.speed, server.daemon_threads = list(films), speed, True
+        server.began = time.monotonic()
         server.socket = wrap(server.socket) if wrap else server.socket
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
         try:

@@ -277,3 +277,26 @@ def test_a_missing_foreign_newer_or_damaged_gallery_is_named(people):
 @pytest.mark.skipif(os.name != "posix", reason="POSIX permissions")
 def test_biometric_files_are_private(people):
     assert {path.stat().st_mode & 0o777 for path in (people, Path("people/ann/1.npz"))} == {0o600}
+
+
+def test_a_pass_counts_once_whichever_detector_saw_it(gallery, videos):
+    again = (videos / "ann" / "1.mp4", "--detector", "blazepose")
+    assert rows("enroll", "--name", "ann", *again)[0]["status"] == "duplicate"
+    assert "enrolled as ann" in rows("enroll", "--name", "bob", *again, status=1)[0]["message"]
+
+
+def test_folders_that_bear_peoples_names_are_private():
+    save("people/ann/1.npz", WALK)
+    assert {Path(folder).stat().st_mode & 0o777 for folder in ("people", "people/ann")} == {0o700}
+
+
+def test_a_moved_video_is_neither_trained_on_nor_enrolled_and_forget_names_the_run():
+    for number, file in enumerate(("ann/1", "ann/2", "ann/3", "bob/1", "bob/2")):
+        walk = ideal(ideal_track(file[:3], seed=number))
+        native.save(replace(walk, source={"sha256": str(number) * 64}), f"people/{file}.npz")
+    for original, copy in (("ann/3", "bob/moved"), ("bob/1", "bob/renamed")):
+        shutil.copy(f"people/{original}.npz", f"people/{copy}.npz")
+    told = gaitpipe("train", "--data", "people", "--recipe", "small", "--model", "strider").stderr
+    assert "filed as ann/3.npz and bob/moved.npz" in told and "another file has the same video" in told
+    assert [person.walks for person in Gallery().people()] == [2, 2]
+    assert "runs/strider-1" in gaitpipe("gallery", "forget", "ann", "--yes").stderr

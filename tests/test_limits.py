@@ -1,5 +1,6 @@
 """Past a limit, a file is refused before it costs much. Below, the cost grows as the file does."""
 
+import subprocess
 import sys
 import tracemalloc
 import zipfile
@@ -13,7 +14,7 @@ from gaitmodels.data.clean import Cleaning, clean
 from gaitmodels.formats import native
 from pipeline.importing import import_poses
 from tests import others
-from tests.cast import gaitpipe
+from tests.cast import encode, gaitpipe, grey
 from tests.others import HEADER, lines, refusal, save, walker
 
 SMALL = 20 << 20  # bytes of memory
@@ -122,3 +123,19 @@ def test_below_the_limits_cost_grows_with_the_file(name, make, fps):
             clean(native.load(result.skeletons).tracks[0], None, Cleaning(min_seconds=0.1))
         costs.append({key: value / size for key, value in cost.items()})
     assert all(costs[2][key] < 1.5 * costs[1][key] for key in costs[1]), costs
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the caps are Linux's")
+def test_refusals_come_under_a_cap_on_memory_and_on_cpu_time():
+    encode("wide.mp4", grey(2, (8200, 16)))
+    save("crowd.json", others.results(scattered(1, 301)))
+    caps = "from resource import *; setrlimit(RLIMIT_DATA, (2 << 30,) * 2); setrlimit(RLIMIT_CPU, (60, 60))"
+    for words, limit in (
+        (["extract", "wide.mp4"], "8192 a side"),
+        (["import", "coco", "crowd.json"], "300 people"),
+        (["import", "coco", hollow("huge.json", 5 << 30)], "4 GiB"),
+    ):
+        command = [sys.executable, "-c", f"{caps}; from pipeline.cli import main; main()", *words, "--out", "out"]
+        done = subprocess.run(command, capture_output=True, text=True)
+        assert done.returncode == 1 and limit in done.stderr and "Traceback" not in done.stderr
+    Path("huge.json").unlink()

@@ -58,15 +58,29 @@ def test_a_recording_behind_an_address_is_read_whole_and_once(gallery, films):
     assert (answer["identity"], answer["start"], answer["video"]) == ("ann", 0, public(address))
 
 
-@pytest.mark.parametrize("path", ["live", "mjpeg"])
-def test_http_streams_keep_real_time_and_pass_by_a_proxy(path, monkeypatch):
+@pytest.mark.parametrize("path", ["live", "mjpeg", "live.mp4"])
+def test_http_streams_keep_real_time_and_pass_by_a_proxy(path, monkeypatch, caplog):
+    caplog.set_level("INFO", "pipeline")
     film = encode("a.ts", grey(30))
     with socket.create_server(("127.0.0.1", 0)) as proxy, camera("http", [film], path) as address:
         monkeypatch.setenv("http_proxy", f"http://127.0.0.1:{proxy.getsockname()[1]}")
         monkeypatch.setenv("no_proxy", "localhost")
         frames = list(next(Stream(address, threading.Event()).connections()))
+    assert "connected" in caplog.text  # as a live stream, and not as a recording
     assert len(frames) > 20 and frames[0].image.shape == (120, 160, 3)
     assert (np.diff([frame.time for frame in frames]) > 0).all()
+
+
+def test_a_playlist_begins_at_its_newest_segment_and_outlasts_the_waits(monkeypatch):
+    monkeypatch.setattr("pipeline.stream.READ_TIMEOUT", 0.3)
+    films = [encode(f"{n}.ts", [frame // 4 * n for frame in grey(30)], times=n + np.arange(30) / 30) for n in range(4)]
+    shades = []
+    with camera("http", films, "hls.m3u8") as address:
+        for frame in next(Stream(address, threading.Event()).connections()):
+            shades.append(round(frame.image.mean() / 32))
+            if shades[-1] == 3:
+                break
+    assert shades == sorted(shades) and shades[0] > 0 and shades[-1] == 3
 
 
 def test_a_slow_reader_gets_fewer_frames_and_reaches_the_last():
@@ -97,6 +111,8 @@ def test_wrong_addresses_get_a_message_without_the_password(gallery):
             (["identify", address.replace("rtsp", "ftp")], 2, "starts with rtsp://"),
             (["identify", address.removeprefix("rtsp://")], 2, "starts with rtsp://"),
             (["identify", address, "--render", "a.mp4"], 2, "--render"),
+            (["identify", "127.0.0.1/video.cgi?user=a&pwd=s3cr"], 2, "starts with rtsp://"),
+            (["extract", "admin:s3cr@127.0.0.1"], 2, "Only `gaitpipe identify`"),
             (["extract", address], 2, "Only `gaitpipe identify`"),
             (["enroll", "--name", "ann", address], 2, "Only `gaitpipe identify`"),
         ):
@@ -178,8 +194,18 @@ def test_little_is_held_of_those_who_left_and_of_one_who_stands(inquiry):
     assert len(case.rows) <= 25 * (live.WINDOW + 1) and "not walking" in next(inquiry.end()).reason
 
 
+def test_someone_who_waits_and_then_walks_is_still_named(inquiry):
+    ann, steps = cast.ideal_track("ann", seconds=6), np.arange(720 + 150)
+    rows = (steps - 720).clip(0)
+    late = replace(ann, frames=steps, times=steps / 25, keypoints=ann.keypoints[rows], boxes=ann.boxes[rows])
+    assert [answer.identity for _, answer in play(inquiry, late)][-1:] == ["ann"]
+
+
 def test_someone_who_is_forgotten_is_no_longer_named(inquiry):
     assert play(inquiry, cast.ideal_track("ann"))[0][1].identity == "ann" and not list(inquiry.end())
     Gallery().forget("ann")
     [answer] = [*(answer for _, answer in play(inquiry, later(cast.ideal_track("ann"), 10))), *inquiry.end()]
     assert [candidate.name for candidate in answer.candidates] == ["bob"] and not answer.identity
+    Gallery().forget("bob")
+    [answer] = [*(answer for _, answer in play(inquiry, later(cast.ideal_track("bob"), 20))), *inquiry.end()]
+    assert not answer.identity and "has nobody in it" in answer.reason

@@ -89,9 +89,9 @@ def test_simulate_draws_videos():
     assert [len(list(Video(path))) for path in Path("people/person-1").iterdir()] == [120, 120]
 
 
-@pytest.mark.parametrize("detector", ["yolo", "blazepose"])
-def test_the_demo_names_the_enrolled_and_not_the_stranger(detector):
-    result = gaitpipe("demo", "--detector", detector)
+def test_the_demo_names_the_enrolled_and_not_the_stranger():
+    """The check of the wheel runs it with the other detector."""
+    result = gaitpipe("demo")
     assert "Named 3 of 3 enrolled walkers rightly, and gave 0 wrong names" in result.stderr
     assert "simulated" in result.stderr and "nobody matches" in result.stdout
     assert len(list(Video(Path("demo/identified.mp4")))) == len(list(Video(Path("demo/clip.mp4"))))

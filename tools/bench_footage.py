@@ -15,7 +15,7 @@ from tools.bench_extract import in_new_process
 from tools.timing import GAITPIPE, markdown, process
 
 #: Ultralytics' command, with its analytics off.
-YOLO = "from pipeline.detect.yolo import import_ultralytics as i; i().cfg.entrypoint()"
+YOLO = "from pipeline.detect.yolo import import_ultralytics as i; i(); import ultralytics.cfg as c; c.entrypoint()"
 
 
 def beside_ultralytics(out: Path, rounds: int) -> str:

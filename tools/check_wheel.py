@@ -22,8 +22,8 @@ PACKAGES = tomllib.loads((ROOT / "pyproject.toml").read_text("utf-8"))["tool"]["
 COMMANDS = (
     "simulate --people 4 --out casia --layout casia-b --views 2",
     "study stages casia --recipe small --steps 2 --seeds 1 --only stages=4",
-    "simulate --people 1 --walks 2 --out videos --video",
-    "enroll videos",
+    "train --data casia --recipe small --no-enroll",
+    "demo --detector blazepose",
 )
 #: What a server lacks. Copies inside a library's own wheel have a hash in their name, and do not match.
 DISPLAY = re.compile(r"calling init: (\S*/lib(?:GL|EGL|OpenGL|X11|xcb|glib-2\.0|tk[\d.]*|Qt\w+)\.so\S*)")

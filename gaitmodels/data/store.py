@@ -17,7 +17,7 @@ import numpy as np
 from gaitmodels.errors import CallError
 from gaitmodels.skeleton import JOINTS
 
-VERSION = 2  # raise it when cleaning changes, too
+VERSION = 3  # raise it when cleaning changes, too
 PREFIX = ".gaitpipe-packed-"  # of a kept store's name
 FRAME = np.dtype(("<f4", (len(JOINTS), 3)))
 

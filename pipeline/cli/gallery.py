@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -84,16 +85,16 @@ def rename(old: str, new: str, gallery: Path) -> None:
 @click.option("--purge", is_flag=True, help="Also delete the skeleton files of the clips that they were enrolled from.")
 @options.gallery
 def forget(name: str, yes: bool, purge: bool, gallery: Path) -> None:
-    """Remove a person without a trace.
+    """Remove every trace of a person from the gallery.
 
-    Their videos are never deleted.
+    It lists the other files that hold their walks or name. Videos are never deleted.
 
     \b
       gaitpipe gallery forget ann --yes --purge
     """
     from gaitmodels.files import sweep
     from pipeline.gallery import Gallery
-    from pipeline.traces import files_of
+    from pipeline.traces import files_of, runs_with
 
     store = Gallery(gallery)
     files = files_of(store, name, Path("skeletons"))
@@ -107,11 +108,16 @@ def forget(name: str, yes: bool, purge: bool, gallery: Path) -> None:
         for file in reversed(files):  # the packed stores are found by the others
             file.resolve().unlink(missing_ok=True)
             file.unlink(missing_ok=True)  # the link, if it was one
+            if file.parent.name == name:
+                with suppress(OSError):  # unless it is empty
+                    file.parent.rmdir()
     store.forget(name)
     tell(f"Forgot {name}.")
     if files:
         tell("Deleted these files:" if purge else "These files still hold their walks:")
         show("\n".join(map(str, files)))
+    if runs := runs_with(name):
+        tell(f"They took part in {', '.join(map(str, runs))}. Delete such a run, and reindex a gallery that uses it.")
 
 
 @gallery.command()

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from gaitmodels.errors import CallError, GaitpipeError, describe
-from pipeline.addresses import is_address
+from pipeline.addresses import is_address, public
 from pipeline.cli import options
 from pipeline.cli.output import answers_table, count, progress, show, show_json, sighting, tell
 
@@ -135,7 +135,8 @@ def _watch(addresses: tuple[str, ...], identifier: "Identifier", seconds: float 
             raise
         return False
 
-    streams = [follow(address, identifier, stop) for address in addresses]
+    alike = len(set(map(public, addresses))) < len(addresses)  # as are the channels of one recorder
+    streams = [follow(own, identifier, stop, f" ({place})" * alike) for place, own in enumerate(addresses, 1)]
     usual = {kind: signal.signal(kind, lambda *_: stop.set()) for kind in (signal.SIGINT, signal.SIGTERM)}
     try:
         with ThreadPoolExecutor(len(streams)) as pool:

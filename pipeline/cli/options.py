@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from pipeline.addresses import is_address, public
+from pipeline.addresses import CAMERA, is_address, public
 
 
 class _Input(click.Path):
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
-        if is_address(str(value)) and "/" in str(value):  # an error about a missing file would show its password
+        if is_address(str(value)) and not CAMERA.fullmatch(str(value)):  # any other error would show a password
             self.fail(f"{public(str(value))} is not a file. Only `gaitpipe identify` reads streams.", param, ctx)
         return super().convert(value, param, ctx)
 

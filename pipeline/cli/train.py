@@ -27,7 +27,7 @@ from pipeline.cli.output import count, show, table
 @click.option("--out", type=options.FOLDER, help="The run folder.  [default: runs/<model>-<n>]")
 @click.option("--minutes", type=float, metavar="M", help="The time budget.  [default: 5 on a CPU, 10 on a GPU]")
 @click.option("--init", metavar="RUN", help="Fine-tune this run, or `shipped`.")
-@click.option("--resume", is_flag=True, help="Go on with --out, or with the latest run.")
+@click.option("--resume", is_flag=True, help="Go on with --out, or with the latest unfinished run.")
 @click.option("--unlabelled", is_flag=True, help="Ignore the subfolders' names: each track is a person of its own.")
 @click.option("--seed", type=click.IntRange(0, 2**32), help="[default: the recipe's]")
 @click.option("--device", metavar="NAME", help="cpu, cuda or cuda:N.  [default: a GPU if there is one]")

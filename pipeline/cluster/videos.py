@@ -28,7 +28,8 @@ def shard(jobs: Sequence[Job], index: int, count: int, out: Path | None = None) 
         raise CallError(f"There is no shard {index}/{count}. Count from 1 to N, or from 0 to N-1.")
 
     def share(job: Job) -> int:
-        return int.from_bytes(hashlib.sha256(os.fsencode(job.output.relative_to(out or "").as_posix())).digest())
+        below = job.output.parts[len(out.parts) if out else 2 :]  # by default, skeletons/<pose>
+        return int.from_bytes(hashlib.sha256(os.fsencode("/".join(below))).digest())
 
     return [job for job in jobs if share(job) % count == index % count]
 

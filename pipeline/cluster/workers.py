@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Any, Generic, TypeVar
 
 from gaitmodels.errors import GaitpipeError
+from gaitmodels.files import make_folder
 from pipeline.cluster.session import connected
 
 log = logging.getLogger(__name__)
@@ -40,7 +41,7 @@ def spread(
     Each worker calls `start` once, and gives what that returns up to `batch` items at a time. It must be safe to
     repeat an item. `out` is the folder that they write to. What a worker raises is raised here.
     """
-    out.mkdir(parents=True, exist_ok=True)
+    make_folder(out)
     with connected(address), tempfile.NamedTemporaryFile(dir=out, prefix=".cluster-") as file:
         worker = (start, Path.cwd(), out / Path(file.name).name)
         waiting, given = dict(enumerate(items)), 0
