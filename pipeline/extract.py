@@ -26,7 +26,7 @@ from pipeline.pose.yolo import YoloPose
 from pipeline.posing import Poser
 from pipeline.progress import Progress, Seam
 from pipeline.rows import Rows
-from pipeline.threads import ahead
+from pipeline.threads import ahead, give_memory_back
 from pipeline.track import LOOK_BACK, TooCrowded, Tracker
 from pipeline.video import Frame, Video
 
@@ -125,12 +125,14 @@ class Extractor:
         They come `memory` seconds late, and up to `depth` frames wait between two stages.
         """
         with ExitStack() as stack:
+            stack.callback(give_memory_back)
             stop, pose = threading.Event(), Poser(self.estimator, self.detector, cleaning)
 
             def stage(items: Iterable[T]) -> Iterator[T]:
                 return stack.enter_context(closing(ahead(items, depth, stop)))
 
-            scenes = stage(Tracker(self.detector, memory)(stage(scan_key_frames(stage(frames), self.detector))))
+            tracker = Tracker(self.detector, memory, glancing=pose.estimates)
+            scenes = stage(tracker(stage(scan_key_frames(stage(frames), self.detector))))
             while batch := list(islice(scenes, depth * (GPU_BATCH // BATCH if self.device.batched else 1))):
                 yield batch[-1].frame, pose(batch)
 

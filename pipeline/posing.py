@@ -20,8 +20,8 @@ class Poser:
     """For one video's scenes, in order. Whoever `cleaning` would drop keeps the detector's joints."""
 
     def __init__(self, estimator: PoseEstimator, detector: Detector, cleaning: Cleaning | None = None) -> None:
-        self._estimator = None if estimator.weights == detector.pose_weights else estimator
-        self._cleaning = cleaning
+        self.estimates = estimator.weights != detector.pose_weights  # else the tracker's joints are the same
+        self._estimator, self._cleaning = estimator, cleaning
         self._boxes: dict[int, np.ndarray] = {}  # in the last scene, by track id
         self._joints: dict[int, np.ndarray] = {}
 
@@ -31,7 +31,7 @@ class Poser:
         resting = [self._resting(scene) for scene in scenes]
         wanted = [~rests & self._worth_it(c, s) for rests, c, s in zip(resting, crowds, scenes, strict=True)]
         views = [(s.frame.image, c.boxes[own]) for s, c, own in zip(scenes, crowds, wanted, strict=True) if own.any()]
-        poses = iter(self._estimator(*zip(*views, strict=True)) if views and self._estimator else ())
+        poses = iter(self._estimator(*zip(*views, strict=True)) if views else ())
         rows = []
         for scene, crowd, rests, own in zip(scenes, crowds, resting, wanted, strict=True):
             before, self._joints, places = self._joints, {}, crowd.joints()
@@ -51,8 +51,8 @@ class Poser:
         return np.array([trail in before and (box == before[trail]).all() for trail, box in self._boxes.items()], bool)
 
     def _worth_it(self, crowd: People, scene: Scene) -> np.ndarray:
-        if not (self._estimator and self._cleaning):
-            return np.full(len(crowd), self._estimator is not None)
+        if not (self.estimates and self._cleaning):
+            return np.full(len(crowd), self.estimates)
         legs = crowd.keypoints[:, [KNEES, ANKLES], 2].max(-1).min(-1)
         sides = (crowd.boxes[:, 0] < 0.5) | (crowd.boxes[:, 2] > scene.frame.image.shape[1] - 0.5)
         useless = (

@@ -1,5 +1,7 @@
 """Lets the stages of a stream run at the same time."""
 
+import ctypes
+import platform
 import queue
 import threading
 from collections import deque
@@ -46,6 +48,12 @@ def ahead(items: Iterable[T], depth: int, stop: threading.Event | None = None) -
                 item = ready.get(timeout=0.1)
     if errors:
         raise errors[0]
+
+
+def give_memory_back() -> None:
+    """glibc keeps what each ended thread has freed, so that every video's frames would add to the last one's."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).malloc_trim(0)
 
 
 def in_order(

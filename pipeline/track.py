@@ -5,7 +5,7 @@ A track that joins two people poisons a gallery, while a split one costs little.
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import count, islice
 from typing import TypeVar
@@ -15,6 +15,7 @@ import numpy as np
 from gaitmodels.errors import GaitpipeError
 from pipeline import appearance
 from pipeline.detect import Detector
+from pipeline.glances import Glances
 from pipeline.people import People, centres, iou, pose_distance, sizes
 from pipeline.rejoin import rejoin
 from pipeline.trail import MAX_HIDDEN, Sighting, Trail
@@ -49,10 +50,13 @@ class Scene:
 
 
 class Tracker:
-    """Tracks one video. Someone who is found late is followed back for up to `memory` seconds."""
+    """Tracks one video. Someone who is found late is followed back for up to `memory` seconds.
 
-    def __init__(self, detector: Detector, memory: float = LOOK_BACK) -> None:
-        self._detector, self._memory = detector, memory
+    With `glancing`, someone who walks alone is not looked at in every frame. Then only their boxes are of use.
+    """
+
+    def __init__(self, detector: Detector, memory: float = LOOK_BACK, *, glancing: bool = False) -> None:
+        self._detector, self._memory, self._glances = detector, memory, Glances(glancing)
         self._ids = count(1)
         self._trails: list[Trail] = []
         self._buffer: deque[Scene] = deque()
@@ -71,14 +75,18 @@ class Tracker:
         while self._buffer:
             yield self._buffer.popleft()
 
-    def _overlapped(self, scanned: Iterable[tuple[Frame, T]]) -> Iterator[tuple[Frame, T, dict[Trail, People]]]:
+    def _overlapped(
+        self, scanned: Iterable[tuple[Frame, People | None]]
+    ) -> Iterator[tuple[Frame, People | None, dict[Trail, People]]]:
         """Each frame's crops start before the last frame's are judged, so the network never waits for Python."""
+
+        def start(frame: Frame, found: People | None) -> Future[dict[Frame, dict[Trail, People]]]:
+            spared = self._glances.spare(self._trails, frame, key=found is not None)
+            boxes = _expect([trail for trail in _moving(self._trails) if trail not in spared], frame)
+            return pool.submit(self._look, {frame: boxes})
+
         with ThreadPoolExecutor(1) as pool:
-            started = (
-                (frame, found, pool.submit(self._look, {frame: _expect(_moving(self._trails), frame)}))
-                for frame, found in scanned
-            )
-            for frame, found, crops in _one_late(started):
+            for frame, found, crops in _one_late((frame, found, start(frame, found)) for frame, found in scanned):
                 yield frame, found, crops.result()[frame]
 
     def _in_blocks(
@@ -98,8 +106,11 @@ class Tracker:
         scene = Scene(frame)
         self._buffer.append(scene)
         self._trails = [trail for trail in self._trails if frame.time - trail.last.time <= 2 * MAX_HIDDEN]
-        for trail, sighting in self._step(_active(self._trails), scene, crops):
+        guessed = self._glances.guess(frame, scene.people)
+        looked = [trail for trail in _active(self._trails) if trail not in guessed]
+        for trail, sighting in self._step(looked, scene, crops):
             scene.people[trail.id] = sighting
+        self._glances.settle(looked)
         if found:
             self._admit(found, scene)
 

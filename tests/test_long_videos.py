@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from gaitmodels.data.clean import Cleaning, clean
 from gaitmodels.formats import native
-from pipeline import cache, keyframes, progress
+from pipeline import cache, glances, keyframes, progress
 from pipeline.decoding import Decoder
 from pipeline.extract import Extractor
 from pipeline.posing import Poser
@@ -47,6 +47,16 @@ def test_someone_who_does_not_move_costs_nothing_until_they_do(extractor, ann_fr
     [found] = extractor("a.mp4").tracks
     assert len(found.times) == 74 and sum(crops) < 35 and sum(poses) < 35
     assert np.median(np.abs(found.keypoints[59:] - ann_skeletons.tracks[0].keypoints[45:60])[..., :2]) < 1.5
+
+
+def test_a_lone_walker_is_looked_at_in_few_frames_and_has_the_same_joints(extractor, ann_frames, monkeypatch):
+    crops = counting(monkeypatch, extractor.detector, "follow", len)
+    [glanced] = extractor(encode("a.mp4", ann_frames[20:70])).tracks
+    assert sum(crops) < 30
+    monkeypatch.setattr(glances, "LONGEST", 0)
+    [watched] = extractor("a.mp4").tracks
+    assert glanced.frames.tolist() == watched.frames.tolist() == list(range(50))
+    assert np.median(np.abs(glanced.keypoints - watched.keypoints)[..., :2]) < 0.5
 
 
 def test_identify_estimates_no_pose_that_cleaning_would_drop(extractor, ann_frames, monkeypatch):
