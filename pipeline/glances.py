@@ -54,17 +54,19 @@ class Glances:
             crowds.append(crowd)
         return trails
 
-    def settle(self, looked: Sequence[Trail]) -> None:
-        """After a look, the guesses before it move onto the line to it. If it found nobody, they go."""
+    def settle(self, looked: Sequence[Trail]) -> dict[Trail, int]:
+        """After a look, the guesses before it move onto the line to it. Returns how many go, where it found nobody."""
+        gone = {}
         for trail in looked:
             before, crowds = self._guesses.pop(trail, (trail.last, []))
             for crowd in crowds:
+                time, after = crowd.pop(trail.id).time, trail.last
                 if trail.misses:
-                    del crowd[trail.id]
+                    gone[trail] = len(crowds)
                 else:
-                    time, after = crowd[trail.id].time, trail.last
                     share = (time - before.time) / (after.time - before.time)
                     crowd[trail.id] = _at(before, time, before.box + share * (after.box - before.box))
+        return gone
 
 
 def _steady(trail: Trail) -> bool:

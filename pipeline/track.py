@@ -110,7 +110,10 @@ class Tracker:
         looked = [trail for trail in _active(self._trails) if trail not in guessed]
         for trail, sighting in self._step(looked, scene, crops):
             scene.people[trail.id] = sighting
-        self._glances.settle(looked)
+        for trail, frames in self._glances.settle(looked).items():  # they were lost somewhere in those
+            for earlier in list(self._buffer)[-frames - 1 : -1]:
+                earlier.people |= {trail.id: sighting for _, sighting in self._step([trail], earlier, {})}
+            trail.misses = 1
         if found:
             self._admit(found, scene)
 
