@@ -122,17 +122,18 @@ class Extractor:
     ) -> Generator[tuple[Frame, np.ndarray], None, None]:
         """For each few frames: the last of them, and a `ROW` for each person in each. Close it to stop early.
 
-        They come `memory` seconds late, and up to `depth` frames wait between two stages.
+        They come `memory` seconds late, and `depth` sets how many frames may wait between two stages.
         """
         with ExitStack() as stack:
             stack.callback(give_memory_back)
             stop, pose = threading.Event(), Poser(self.estimator, self.detector, cleaning)
 
-            def stage(items: Iterable[T]) -> Iterator[T]:
-                return stack.enter_context(closing(ahead(items, depth, stop)))
+            def stage(items: Iterable[T], waiting: int = depth) -> Iterator[T]:
+                return stack.enter_context(closing(ahead(items, waiting, stop)))
 
             tracker = Tracker(self.detector, memory, glancing=pose.estimates)
-            scenes = stage(tracker(stage(scan_key_frames(stage(frames), self.detector))))
+            # The tracker needs frames to go on with during a fine scan, which takes as long as following twenty.
+            scenes = stage(tracker(stage(scan_key_frames(stage(frames), self.detector), 3 * depth)))
             while batch := list(islice(scenes, depth * (GPU_BATCH // BATCH if self.device.batched else 1))):
                 yield batch[-1].frame, pose(batch)
 
