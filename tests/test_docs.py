@@ -83,4 +83,5 @@ def test_every_link_leads_somewhere():
 def test_the_python(footage, capsys):
     for code in examples("docs/python.md", "python"):
         exec(code, {})
+    assert commands("README.md")[:2] == [commands("docs/recording.md")[0], commands("docs/usage.md")[2]]  # run above
     assert capsys.readouterr().out.startswith("1 ann (Candidate(name='ann'")
