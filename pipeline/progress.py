@@ -114,11 +114,15 @@ def of_videos(folder: Path, digests: Collection[str]) -> Iterator[Path]:
     for path in folder.rglob(beside(Path("*")).name):
         with suppress(sqlite3.Error, ValueError), closing(sqlite3.connect(path, timeout=0)) as db:
             if any(json.loads(work)[1]["sha256"] in digests for (work,) in db.execute("SELECT work FROM parts")):
-                yield path
+                yield from filter(Path.exists, _files(path))
+
+
+def _files(path: Path) -> tuple[Path, Path]:
+    return path.with_name(f"{path.name}-journal"), path
 
 
 def remove(path: Path) -> None:
-    for file in (path.with_name(f"{path.name}-journal"), path):
+    for file in _files(path):
         with suppress(OSError):
             file.unlink()
 

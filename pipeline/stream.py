@@ -80,6 +80,8 @@ class Stream:
             container = av.open(**self._target, mode="r", timeout=(OPEN_TIMEOUT, self._patience))
         except av.FFmpegError as error:  # its text has the password
             cause = "it did not answer in time" if isinstance(error, av.ExitError) else error.strerror
+            if "format" in self._target and isinstance(error, FileNotFoundError):
+                cause = "this machine has no such camera. They are counted from camera:0"
             raise GaitpipeError(f"{self.name} cannot be opened: {cause}.") from None
         if container.format.name in PLAYLISTS and self._patience != SEGMENT_TIMEOUT:
             container.close()
