@@ -152,25 +152,9 @@ class Gallery:
             elif stored != (skeletons.pose, encoder.sha256):
                 raise GalleryError(f"{self.path} now has another pose estimator or encoder. Run this again.")
             person, last = tables.find(name) or _last(tables, "people") + 1, _last(tables, "walks")
-            added = list[Row]()
-            query = (
-                "SELECT DISTINCT person FROM walks WHERE clip = ? OR fingerprint IN (SELECT value FROM json_each(?))"
-            )
-            related = tables.walks(tables.column(query, clip, json.dumps(list(walks))))
-            earlier = {
-                row: _skeletons(tables, row).tracks[0]
-                for row in related
-                if row.clip == clip or row.fingerprint in walks
-            }
+            added, earlier = list[Row](), _earlier(tables, clip, {key: own.track for key, (own, _) in walks.items()})
             for key, (own, embedding) in walks.items():
-                known = next(
-                    (
-                        row
-                        for row, track in earlier.items()
-                        if row.fingerprint == key or (row.clip == clip and _same_pass(track, own.track))
-                    ),
-                    None,
-                )
+                known = earlier.get(key)
                 if known and known.person != person:
                     [owner] = tables.column("SELECT name FROM people WHERE id = ?", known.person)
                     raise OtherOwner(
@@ -178,9 +162,8 @@ class Gallery:
                         f"If {owner} is wrong, forget them with `gaitpipe gallery forget`, and enrol both again"
                     )
                 if not known:
-                    added.append(
-                        known := Row(last + len(added) + 1, person, key, clip, float(own.walk.seconds), embedding)
-                    )
+                    known = Row(last + len(added) + 1, person, key, clip, float(own.walk.seconds), embedding)
+                    added.append(known)
                     native.write(replace(skeletons, tracks=(own.track,)), data := io.BytesIO())
                     tables.db.execute("INSERT INTO skeletons VALUES (?, ?)", (known.id, data.getvalue()))
                 tables.add_source(known.id, file)
@@ -246,6 +229,15 @@ def clean_name(name: str) -> str:
 
 def fingerprint(track: Track) -> str:
     return hashlib.sha256(track.keypoints.astype("<f4").tobytes()).hexdigest()
+
+
+def _earlier(tables: Tables, clip: str, tracks: dict[str, Track]) -> dict[str, Row]:
+    """Those of a clip's tracks, by fingerprint, that are enrolled already under any name."""
+    query = "SELECT DISTINCT person FROM walks WHERE clip = ? OR fingerprint IN (SELECT value FROM json_each(?))"
+    rows = tables.walks(tables.column(query, clip, json.dumps(list(tracks))))
+    stored = {row: _skeletons(tables, row).tracks[0] for row in rows if row.clip == clip}
+    alike = {key: row for row, old in stored.items() for key, track in tracks.items() if _same_pass(old, track)}
+    return alike | {row.fingerprint: row for row in rows if row.fingerprint in tracks}
 
 
 def _same_pass(one: Track, other: Track) -> bool:

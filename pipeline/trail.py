@@ -60,7 +60,8 @@ class Trail:
 
     def watch(self, image: np.ndarray) -> None:
         """Call with each new frame, before looking at it."""
-        self.resting = bool(self._spot and not self.misses and self._spot.unchanged(image))
+        self._spot = None if self.misses else self._spot  # they may be found again elsewhere
+        self.resting = bool(self._spot and self._spot.unchanged(image))
 
     def remember(self, image: np.ndarray) -> None:
         """Call with the frame of the sighting that was just added."""
