@@ -112,7 +112,7 @@ class Tracker:
             scene.people[trail.id] = sighting
         for trail, frames in self._glances.settle(looked).items():  # they were lost somewhere in those
             for earlier in list(self._buffer)[-frames - 1 : -1]:
-                earlier.people |= {trail.id: sighting for _, sighting in self._step([trail], earlier, {})}
+                earlier.people |= {own.id: sighting for own, sighting in self._step([trail], earlier, {})}
             trail.misses = 1
         if found:
             self._admit(found, scene)
