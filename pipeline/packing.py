@@ -99,8 +99,8 @@ def packed(
             return Store.open(scratch)
     with atomic(path) as temporary, temporary.open("wb") as new:
         pack(new)
-    with path.open("rb") as new:
-        kept = Store.open(new)
+    with path.open("rb") as written:
+        kept = Store.open(written)
     # Another process may just have put its own choice there.
     return kept if kept.stamp == stamp.hexdigest() else packed(folder, files, cleaning, labelled, workers, choice)
 
