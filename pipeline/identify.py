@@ -60,6 +60,7 @@ class Identifier:
     ) -> None:
         self._gallery, self._rate, self._turn = Gallery(gallery), check_rate(false_match_rate), threading.Lock()
         self._load()
+        self._embedder = Embedder(self.index.encoder)
         self.index.warn_if_unverified()
         self.read = ClipReader(self.index.pose, detector, fps, device, self.index.encoder.spec.cleaning)
 
@@ -79,6 +80,8 @@ class Identifier:
         with self._turn:
             if self._stamp != self._changed():  # whoever was forgotten must not be named by a process that runs on
                 self._load()
+                if self._embedder.bundle.sha256 != self.index.encoder.sha256:
+                    self._embedder = Embedder(self.index.encoder)
             if skeletons.pose != self.index.pose:
                 raise GalleryError(f"{self._gallery.path} holds {self.index.pose} skeletons, and not {skeletons.pose}.")
             walks = self._embedder.clean(skeletons)
@@ -109,7 +112,7 @@ class Identifier:
     def _load(self) -> None:
         stamp, self.index = self._changed(), self._gallery.index()
         self._threshold = cache(partial(self.index.matcher.threshold, self.index.calibration))
-        self._stamp, self._embedder = stamp, Embedder(self.index.encoder)
+        self._stamp = stamp
 
     def _search(self, embedding: np.ndarray) -> tuple[Candidate, ...]:
         scores = self.index.matcher(embedding)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from gaitmodels.data.clean import Cleaning
+from gaitmodels.data.clean import Cleaning, at_sides
 from gaitmodels.skeleton import ANKLES, KNEES
 from pipeline.detect import Detector
 from pipeline.people import People, pose_distance, sizes
@@ -54,7 +54,7 @@ class Poser:
         if not (self.estimates and self._cleaning):
             return np.full(len(crowd), self.estimates)
         legs = crowd.keypoints[:, [KNEES, ANKLES], 2].max(-1).min(-1)
-        sides = (crowd.boxes[:, 0] < 0.5) | (crowd.boxes[:, 2] > scene.frame.image.shape[1] - 0.5)
+        sides = at_sides(crowd.boxes, scene.frame.image.shape[1])
         useless = (
             (sizes(crowd.boxes)[:, 1] < TOO_SMALL * self._cleaning.min_height)
             | (legs < TOO_HIDDEN * self._cleaning.min_confidence)

@@ -142,7 +142,12 @@ def _inside(keypoints: np.ndarray, boxes: np.ndarray, heights: np.ndarray, size:
     joints = keypoints[..., :2]
     within = ((joints.min(1) >= margin) & (joints.max(1) <= size - margin)).all(1)
     # An estimator tucks a leg that is out of the picture back under the body; the box still shows the cut.
-    return within & ~((boxes[:, 0] < 0.5) | (boxes[:, 2] > size[0] - 0.5))
+    return within & ~at_sides(boxes, size[0])
+
+
+def at_sides(boxes: np.ndarray, width: int) -> np.ndarray:
+    """Which of these xyxy boxes touch the left or the right edge of the picture."""
+    return (boxes[:, 0] < 0.5) | (boxes[:, 2] > width - 0.5)
 
 
 def _steady(heights: np.ndarray, step: float) -> np.ndarray:

@@ -168,7 +168,6 @@ def _evaluated(encoder: str, test: Walks, workshop: Workshop) -> Evaluation:
         device=workshop.device,
         workers=workshop.workers,
     )
-    file.parent.mkdir(0o700, parents=True, exist_ok=True)
     write(file, evaluation.to_json().encode())
     return evaluation
 

@@ -61,7 +61,6 @@ def _on_cluster(planned: Sequence[Cell], workshop: Workshop, address: str) -> di
     # Jobs that share a run wait for the one that trains it, so one job of each goes first.
     leaders = {(own.start or own).name: job for job in reversed(wanted) if (own := job.training)}
     wanted = list(dict.fromkeys([*reversed(leaders.values()), *wanted]))
-    workshop.runs.mkdir(0o700, exist_ok=True)
     work, done = partial(_work, workshop), {}
     with closing(workers.spread(address, lambda: work, wanted, workshop.runs, gpu=workshop.device != "cpu")) as results:
         for job, result in zip(wanted, results, strict=True):
