@@ -27,7 +27,7 @@ from pipeline.weights import cache_folder
 log = logging.getLogger(__name__)
 
 _PARTS = ("graph.xml", "graph.bin")
-_converting = threading.Lock()
+_starting, _converting = threading.Lock(), threading.Lock()
 
 
 @cache
@@ -35,6 +35,10 @@ def _openvino() -> Any:
     os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"  # importing it reports usage unless this is set first
     import openvino
 
+    # Its first view of a tensor fills a C++ static, and lets go of the GIL meanwhile. A second thread would take the
+    # GIL and wait for that static, and both would wait for ever. So that view is made here, by one thread at a time.
+    with _starting:
+        openvino.Tensor(np.zeros(1, np.uint8)).data.copy()
     return openvino
 
 

@@ -22,6 +22,29 @@ def watch(event, arguments):
 sys.addaudithook(watch)
 """
 
+FIRST_CALLS = """
+import builtins, faulthandler, threading, time
+import numpy as np
+from pipeline.pose.blazepose import BlazePose
+
+faulthandler.dump_traceback_later(60, exit=True)
+estimator, plain, found = BlazePose(), builtins.__import__, []
+
+def slow_import(name, *rest, **options):
+    if name == "numpy" and rest[3:4] == (0,) and rest[2] == []:  # as native code asks
+        time.sleep(0.5)
+    return plain(name, *rest, **options)
+
+def estimate():
+    found.extend(estimator([np.zeros((64, 64, 3), np.uint8)], [np.array([[0, 0, 32, 64]])]))
+
+builtins.__import__ = slow_import
+threads = [threading.Thread(target=estimate) for _ in range(4)]
+for step in (threading.Thread.start, threading.Thread.join):
+    list(map(step, threads))
+print(len(found))
+"""
+
 
 def run(*arguments, env=None):
     done = subprocess.run([sys.executable, *map(str, arguments)], capture_output=True, text=True, env=env)
@@ -48,6 +71,11 @@ def test_a_warm_vitpose_imports_no_torch(ann_frames, ann_skeletons, monkeypatch)
     gaitpipe("extract", encode("a.mp4", ann_frames[40:44]), "--pose", "vitpose", "--device", "cpu")
     modules = imported("extract", encode("b.mp4", ann_frames[50:54]), "--pose", "vitpose", "--device", "cpu")
     assert "openvino" in modules and not modules & {"torch", "transformers"}
+
+
+def test_threads_that_first_run_a_network_at_the_same_moment_all_finish():
+    """The moment in which OpenVINO looks NumPy up is drawn out, so that every thread meets it."""
+    assert run("-c", FIRST_CALLS).stdout.split() == ["4"]
 
 
 def test_a_whole_run_opens_no_connection(videos, ann_clip, ann_frames, tmp_path):
