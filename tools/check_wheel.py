@@ -71,7 +71,7 @@ def main() -> None:
         env = os.environ | {"PYTHONPATH": "", "LD_DEBUG": "libs", "LD_DEBUG_OUTPUT": str(scratch / "loaded")}
         before = {file: file.lstat().st_mtime_ns for file in installed.rglob("*")}
         for words in COMMANDS:
-            subprocess.run([scripts / "gaitpipe", *words.split()], cwd=elsewhere, env=env, check=True)
+            subprocess.run([scripts / "gaitpipe", *words.split()], cwd=elsewhere, env=env, check=True, timeout=600)
         assert before == {file: file.lstat().st_mtime_ns for file in installed.rglob("*")}, "It wrote into its install."
         display = {own for log in scratch.glob("loaded.*") for own in DISPLAY.findall(log.read_text("latin-1"))}
         assert not display, f"It loads {sorted(display)}."
