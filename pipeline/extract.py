@@ -165,6 +165,8 @@ class Extractor:
 
 def video_digest(path: Path, cancel: threading.Event | None = None) -> str:
     try:
+        if path.is_fifo() or path.is_char_device():
+            raise GaitpipeError(f"{path} is a pipe or a device, which cannot be read twice. Save the video as a file.")
         return sha256(path, cancel)
     except OSError as error:
         raise GaitpipeError(f"{path} cannot be read: {error.strerror}.") from error

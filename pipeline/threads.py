@@ -4,15 +4,18 @@ import ctypes
 import platform
 import queue
 import threading
+import time
 from collections import deque
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from itertools import islice
 from typing import Any, Generic, TypeVar
 
 T = TypeVar("T")
 R = TypeVar("R")
+
+PATIENCE = 3.0  # seconds
 
 
 def ahead(items: Iterable[T], depth: int, stop: threading.Event | None = None) -> Generator[T, None, None]:
@@ -41,13 +44,23 @@ def ahead(items: Iterable[T], depth: int, stop: threading.Event | None = None) -
         while (item := ready.get()) is not end:
             yield item
     finally:
-        # A process that ends while a thread is inside a network aborts, so a second Ctrl-C must wait too.
+        began = time.monotonic()
         while item is not end and worker.is_alive():
             stop.set()
-            with suppress(KeyboardInterrupt, queue.Empty):
+            with _patiently(began), suppress(queue.Empty):
                 item = ready.get(timeout=0.1)
     if errors:
         raise errors[0]
+
+
+@contextmanager
+def _patiently(began: float) -> Iterator[None]:
+    """A process that ends while a thread is inside a network aborts. So a further Ctrl-C counts only after a while."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        if time.monotonic() > began + PATIENCE:
+            raise
 
 
 def give_memory_back() -> None:
@@ -76,8 +89,9 @@ def in_order(
     finally:
         cancel.set()
         pool.shutdown(wait=False, cancel_futures=True)
+        began = time.monotonic()
         while any(future.running() for future in started):
-            with suppress(KeyboardInterrupt):  # as in `ahead`
+            with _patiently(began):
                 pool.shutdown()
 
 

@@ -114,13 +114,17 @@ class Video:
         try:
             # With only the file protocol, neither a name like "http:..." nor a playlist can open a connection.
             options = {"protocol_whitelist": "file"}
-            return av.open(f"file:{self.path.absolute()}", options=options)
+            container = av.open(f"file:{self.path.absolute()}", options=options)
         except av.FFmpegError as error:
             if isinstance(error, OSError):
                 raise GaitpipeError(f"{self.path} cannot be read: {error.strerror}.") from error
             raise GaitpipeError(
                 f"{self.path} is not a video, or it was cut off before its index was written ({error.strerror})."
             ) from error
+        if container.format.name == "hls" and not container.duration:  # FFmpeg would wait for more
+            container.close()
+            raise GaitpipeError(f"{self.path} is a playlist that has not ended. Add the line #EXT-X-ENDLIST to it.")
+        return container
 
 
 def write_video(path: Path, frames: Iterable[Frame], *, comment: str = "") -> None:

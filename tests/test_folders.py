@@ -101,6 +101,7 @@ def test_a_link_to_a_missing_clip_fails_alone(simulated):
 def test_a_pipe_is_not_waited_for():
     os.mkfifo(save("in/a.mp4", b"").with_name("b.mp4"))
     assert find(Path("in"), VIDEO_SUFFIXES) == [(Path("in/a.mp4"), Path("a.mp4"))]
+    assert "is a pipe" in gaitpipe("extract", "in/b.mp4", status=1).output
 
 
 def test_what_was_extracted_inside_the_folder_is_nobodys(monkeypatch):

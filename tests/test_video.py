@@ -93,6 +93,15 @@ def test_a_playlist_opens_no_connection():
             server.accept()
 
 
+def test_a_playlist_that_has_not_ended_is_not_waited_for():
+    text = f"#EXTM3U\n#EXT-X-TARGETDURATION:8\n#EXTINF:8,\n{encode('a.ts', grey(240, (32, 32))).name}\n"
+    Path("a.m3u8").write_text(text)
+    with pytest.raises(GaitpipeError, match="has not ended"):
+        times("a.m3u8")
+    Path("a.m3u8").write_text(f"{text}#EXT-X-ENDLIST\n")
+    assert len(times("a.m3u8")) == 240
+
+
 def test_written_video_keeps_its_times_and_takes_odd_sizes():
     wanted = [0, 0.04, 0.1, 0.5]
     write_video(Path("a.mp4"), [Frame(i, time, np.zeros((51, 71, 3), np.uint8)) for i, time in enumerate(wanted)])

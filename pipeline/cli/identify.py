@@ -137,12 +137,13 @@ def _watch(addresses: tuple[str, ...], identifier: "Identifier", seconds: float 
 
     alike = len(set(map(public, addresses))) < len(addresses)  # as are the channels of one recorder
     streams = [follow(own, identifier, stop, f" ({place})" * alike) for place, own in enumerate(addresses, 1)]
-    usual = {kind: signal.signal(kind, lambda *_: stop.set()) for kind in (signal.SIGINT, signal.SIGTERM)}
+    signals: list[int] = []  # a handler that set `stop` could interrupt the holder of its lock
+    usual = {kind: signal.signal(kind, lambda own, _: signals.append(own)) for kind in (signal.SIGINT, signal.SIGTERM)}
     try:
         with ThreadPoolExecutor(len(streams)) as pool:
             running, end = [pool.submit(report, stream) for stream in streams], time.monotonic() + (seconds or math.inf)
             while wait(running, 0.1).not_done:  # on Windows, a signal is handled only between two waits
-                if time.monotonic() > end:
+                if signals or time.monotonic() > end:
                     stop.set()
             return max(own.result() for own in running)
     finally:
