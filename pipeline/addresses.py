@@ -20,6 +20,6 @@ def public(address: str) -> str:
     scheme = found[0].strip() if (found := _URL.match(address)) else ""
     rest = address.strip().removeprefix(scheme)
     # An @ after the host is either in the password or in the query. Then neither side of it is safe to show.
-    if re.search(r"[?=].*@", rest) and not re.fullmatch(r"[^/@]*@[^@]*", rest):
+    if re.search(r"[?=].*@", rest) and not re.fullmatch(r"[^/@?]*@[^@]*", rest):
         return f"{scheme}..."
     return scheme + re.sub(r"[?#;].*|(^|(?<=/))[^/?]*=.*", "", rest.rpartition("@")[2], flags=re.DOTALL)

@@ -91,6 +91,7 @@ class Inquiry:
             for before, after in pairwise(parts):  # someone else has taken over
                 case.rows = before
                 yield from self._look(case, last=True)
+                self._note_rivals()
                 case = self._cases[trail] = _Case(next(self._ids), float(after["times"][0]), after)
         for trail, case in list(self._cases.items()):
             if now - case.end > MAX_HIDDEN:
