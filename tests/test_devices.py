@@ -57,7 +57,13 @@ def test_yolo_in_half_precision_agrees_with_openvino(ann_frames, ann_skeletons):
 
 def test_stopping_early_writes_no_part_of_a_video(monkeypatch):
     extractor = Extractor(detector="blazepose", device=TORCH)
-    clips = [encode("short.mp4", grey(1)), encode("long.mp4", grey(3000, (32, 32)))]
+    clips, extract = [encode("short.mp4", grey(1)), encode("long.mp4", grey(300, (32, 32)))], Extractor.__call__
+
+    def held_up(self, path, cancel, **options):
+        assert path.name == "short.mp4" or cancel.wait(60)
+        return extract(self, path, cancel, **options)
+
+    monkeypatch.setattr(Extractor, "__call__", held_up)
     results = cache.run(cache.plan(clips, extractor), extractor)
     assert next(results).status == "ok"
     results.close()

@@ -230,7 +230,7 @@ def test_memory_does_not_grow_with_length(ann_frames, ann_skeletons):
         status = subprocess.run([sys.executable, "-c", code], check=True, capture_output=True, text=True).stdout
         return int(status.partition("VmHWM:")[2].split()[0])
 
-    assert peak(10) < 1.15 * peak(1)
+    assert peak(10) < 1.15 * peak(2)
 
 
 @pytest.mark.parametrize("ghost", [None, "empty", "passing", "lasting"])

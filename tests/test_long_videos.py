@@ -214,12 +214,14 @@ def test_videos_that_run_at_once_give_what_each_gives_alone(extractor, ann_frame
 
 
 def test_closing_the_results_stops_the_work():
-    ended = threading.Semaphore(0)
+    began, ended = threading.Event(), threading.Semaphore(0)
 
     def work(item, cancel):
         if item:
+            began.set()
             assert cancel.wait(60)
             ended.release()
+        assert began.wait(60)
         return item
 
     with closing(in_order(work, range(10**9), 2)) as results:

@@ -7,7 +7,6 @@ python -m tools.bench_evaluate --command FOLDER    # writes 245,000 skeleton fil
 import argparse
 import os
 import subprocess
-import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -24,6 +23,7 @@ from gaitmodels.evaluation.calibration import Calibration
 from gaitmodels.evaluation.protocols import PROTOCOLS
 from gaitmodels.evaluation.scoring import Embedded, score
 from gaitmodels.formats import native
+from tools.timing import GAITPIPE
 
 PROBES, GALLERY, TOP = 12_000, 245_000, 20
 SIDES = ("bare", "ranking", "score")
@@ -106,9 +106,9 @@ def command(folder: Path, share: float) -> None:
     if not folder.exists():
         with ProcessPoolExecutor(1, get_context("spawn")) as pool:  # a child's peak starts at its parent's
             pool.submit(write_walks, folder / "walks", share).result()
-    words = ["-m", "pipeline", "evaluate", "--data", "walks", "--protocol", "grew-distractors"]
+    words = ["evaluate", "--data", "walks", "--protocol", "grew-distractors"]
     start = time.perf_counter()
-    _, status, usage = os.wait4(subprocess.Popen([sys.executable, *words], cwd=folder).pid, 0)
+    _, status, usage = os.wait4(subprocess.Popen([*GAITPIPE, *words], cwd=folder).pid, 0)
     print(
         f"status {status}, {time.perf_counter() - start:.0f} s, largest process {usage.ru_maxrss * 1024 / 1e9:.2f} GB"
     )

@@ -9,7 +9,6 @@ docs/model-card.md describes the protocols.
 import csv
 import json
 import subprocess
-import sys
 import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -25,6 +24,7 @@ from pipeline.cli.output import table
 from pipeline.device import training_device
 from tools import models
 from tools.cases import percent
+from tools.timing import GAITPIPE
 
 WORK = models.FOLDER / "kth"
 LEVEL = ("d1", "d3", "d4")  # the scenarios that are seen from the side
@@ -62,7 +62,7 @@ class Answer:
 
 
 def gaitpipe(*arguments: object) -> list[dict]:
-    done = subprocess.run([sys.executable, "-m", "pipeline", *map(str, arguments), "--json"], capture_output=True)
+    done = subprocess.run([*GAITPIPE, *map(str, arguments), "--json"], capture_output=True)
     if done.returncode:
         raise click.ClickException(done.stderr.decode())
     return [json.loads(line) for line in done.stdout.splitlines()]

@@ -8,7 +8,6 @@ It reads memory from /proc, so it needs Linux.
 
 import re
 import subprocess
-import sys
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -20,6 +19,7 @@ from gaitmodels.simulate.clips import Simulation, film
 from gaitmodels.simulate.dice import Dice
 from gaitmodels.simulate.tracks import as_track
 from gaitmodels.simulate.walkers import Walkers
+from tools.timing import GAITPIPE
 
 PER_FILE, DISTINCT, FRAMES, FPS = 100, 20, 40, 25
 RECIPE = """
@@ -43,7 +43,7 @@ def write_tracks(folder: Path, tracks: int) -> None:
 def timed(folder: Path) -> str:
     """Memory is the main process's own, without the pages of mapped files, which the system may drop."""
     start, peak = time.perf_counter(), 0
-    command = [sys.executable, "-m", "pipeline", "train", "--recipe", "recipe.yaml", "--data", "tracks"]
+    command = [*GAITPIPE, "train", "--recipe", "recipe.yaml", "--data", "tracks"]
     with subprocess.Popen(command, cwd=folder) as process:
         while process.poll() is None:
             with suppress(OSError, IndexError):

@@ -7,13 +7,13 @@ FOLDER gets the people, the runs and the reports. Running it again goes on where
 
 import json
 import subprocess
-import sys
 from pathlib import Path
 from statistics import mean
 
 import click
 
 from pipeline.cli.output import table
+from tools.timing import GAITPIPE
 
 PEOPLE = {
     "casia": "--people 16 --layout casia-b --views 4",
@@ -37,7 +37,7 @@ STUDIES = (
 @click.argument("folder", type=click.Path(file_okay=False, path_type=Path))
 def main(folder: Path) -> None:
     def gaitpipe(words: str) -> list[str]:
-        command = [sys.executable, "-m", "pipeline", *words.split()]
+        command = [*GAITPIPE, *words.split()]
         return subprocess.run(command, cwd=folder, stdout=subprocess.PIPE, text=True, check=True).stdout.splitlines()
 
     folder.mkdir(parents=True, exist_ok=True)

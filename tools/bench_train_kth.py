@@ -8,7 +8,6 @@ FOLDER is as for tools.bench_kth. docs/training.md describes the protocol.
 import os
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
@@ -19,6 +18,7 @@ import click
 from pipeline.cli.output import table
 from tools import models
 from tools.bench_kth import Answer, Pass, answers_to, cut_passes, gaitpipe, share
+from tools.timing import GAITPIPE
 
 ENROLLED, OTHER_PLACE = 9, "d4"
 
@@ -58,13 +58,13 @@ def main(folder: Path, names: tuple[str, ...]) -> None:
         for model in names:
             Path("gallery.db").unlink(missing_ok=True)
             start = time.perf_counter()
-            subprocess.run([sys.executable, "-m", "pipeline", "train", "--model", model], check=True)
+            subprocess.run([*GAITPIPE, "train", "--model", model], check=True)
             click.echo(f"train took {time.perf_counter() - start:.0f} s.")
-            subprocess.run([sys.executable, "-m", "pipeline", "identify", files[next(iter(probes))]], check=True)
+            subprocess.run([*GAITPIPE, "identify", files[next(iter(probes))]], check=True)
             for encoder in (f"runs/{model}-1", *["shipped"] * (model == names[-1])):
                 shutil.copy("gallery.db", "trial.db")
                 reindex = ["gallery", "reindex", "--encoder", encoder, "--gallery", "trial.db"]
-                subprocess.run([sys.executable, "-m", "pipeline", *reindex], check=True)
+                subprocess.run([*GAITPIPE, *reindex], check=True)
                 rows.append(
                     (encoder, *scores(dict(zip(probes, answers_to(probes, Path("trial.db"), people), strict=True))))
                 )

@@ -10,7 +10,6 @@ import os
 import shutil
 import signal
 import subprocess
-import sys
 import tempfile
 import time
 from collections.abc import Iterator
@@ -27,6 +26,7 @@ from pipeline.cluster import session
 from pipeline.video import write_video
 from tests import cast
 from tools import models
+from tools.timing import GAITPIPE
 
 LOOPBACK = ("127.0.0.1", "::1", "::ffff:127.0.0.1", "localhost")
 #: Every Python process loads this. It blocks and notes other addresses, and kills a worker that reads certain videos.
@@ -47,7 +47,7 @@ def watch(event, arguments):
         name = os.path.basename(str(arguments[0]))
         if name == "pose_landmark_full.tflite":
             note("loads", os.getpid())
-        if name == "fatal.mp4" or (name == "once.mp4" and not os.path.exists(os.path.join({folder!r}, "once"))):
+        if name == "fatal.mp4" or (name == "early.mp4" and not os.path.exists(os.path.join({folder!r}, "early"))):
             note(name[:-4], os.getpid())
             os.kill(os.getpid(), 9)
 
@@ -97,7 +97,7 @@ def film(count: int, *more: str) -> None:
 
 
 def start(*words: str) -> "subprocess.Popen[str]":
-    command = [sys.executable, "-m", "pipeline", *words, "--json"]
+    command = [*GAITPIPE, *words, "--json"]
     return subprocess.Popen(command, stdout=subprocess.PIPE, text=True, start_new_session=True)
 
 
@@ -136,15 +136,15 @@ def assert_same_files(count: int) -> None:
 
 def check_workers(others: int) -> str:
     """One video kills its worker once, one kills every worker, and one cannot be decoded."""
-    film(others, "fatal.mp4", "once.mp4")
+    film(others, "early.mp4", "fatal.mp4")  # in this order, since what follows a death may lose its attempt
     wanted = alone()
     with two_nodes() as cluster:
         process, first = under_way("extract", "videos", "--ray", cluster.address)
         rows = finish(process, 1, first)
-    assert rows[1]["status"] == "failed" and "worker died" in rows[1]["message"]
-    assert rows[:1] + rows[2:] == wanted[:1] + wanted[2:]
+    assert rows[2]["status"] == "failed" and "worker died" in rows[2]["message"]
+    assert rows[:2] + rows[3:] == wanted[:2] + wanted[3:]
     assert_same_files(others + 1)
-    assert 1 <= len(noted("fatal")) <= 3 and len(noted("once")) == 1
+    assert 1 <= len(noted("fatal")) <= 3 and len(noted("early")) == 1
     return f"{others + 1} videos are the same, after {len(noted('fatal')) + 1} workers were killed."
 
 

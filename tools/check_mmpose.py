@@ -30,6 +30,7 @@ from pipeline.studio.figure import Look
 from pipeline.studio.stage import Actor, Shot
 from pipeline.video import write_video
 from tools import models
+from tools.timing import GAITPIPE
 
 #: Ours, and whether with the flip test. Together they have every width, size and decoding.
 HRNETS = {"hrnet": False, "hrnet-w32-dark": True, "hrnet-w32-udp": False, "hrnet-w48": True, "hrnet-w48-384-udp": True}
@@ -66,7 +67,7 @@ def on_their_maps(theirs: np.ndarray, boxes: np.ndarray, name: str, folder: Path
 def extracted(pose: str, folder: Path) -> int:
     """How many poses `gaitpipe extract` writes for the clip."""
     arguments = ["extract", str(folder / "clip.mp4"), "--pose", pose, "--out", str(folder), "--force", "--device=cpu"]
-    subprocess.run([sys.executable, "-m", "pipeline", *arguments], check=True, capture_output=True)
+    subprocess.run([*GAITPIPE, *arguments], check=True, capture_output=True)
     return sum(len(track.times) for track in native.load(folder / "clip.mp4.npz").tracks)
 
 
