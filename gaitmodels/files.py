@@ -26,6 +26,16 @@ _ABANDONED = 24 * 3600  # seconds without a write, after which a temporary is no
 @contextmanager
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a private temporary file that becomes `path` only when the block ends well."""
+    with beside(path) as temporary:
+        yield temporary
+        with temporary.open("rb+") as file:
+            os.fsync(file.fileno())
+        temporary.replace(path)
+
+
+@contextmanager
+def beside(path: Path) -> Iterator[Path]:
+    """Yield a private temporary file in the folder of `path`. If this process is killed, a later one deletes it."""
     make_folder(path.parent)
     _sweep_once(path.parent.absolute())
     with naming(path):
@@ -34,9 +44,6 @@ def atomic(path: Path) -> Iterator[Path]:
         temporary = Path(name)
         try:
             yield temporary
-            with temporary.open("rb+") as file:
-                os.fsync(file.fileno())
-            temporary.replace(path)
         finally:
             temporary.unlink(missing_ok=True)
 

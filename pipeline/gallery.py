@@ -171,6 +171,13 @@ class Gallery:
                 tables.put({person: name}, added)
         return len(added)
 
+    def start_as(self, other: "Gallery") -> bool:
+        """Become a copy of `other`. False, with nothing changed, where this gallery has been started already."""
+        with transaction(other.path) as theirs, transaction(self.path, write=True, create=True) as tables:
+            if new := not tables.column("SELECT pose FROM setup"):
+                tables.copy(theirs)
+        return new
+
     def rename(self, old: str, new: str) -> None:
         new = clean_name(new)
         with transaction(self.path, write=True) as tables:

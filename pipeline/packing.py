@@ -72,14 +72,15 @@ def packed(
     for file in files:
         with suppress(OSError):  # reading it says why
             status = (folder / file).stat()
-            stamp.update(repr((str(file), status.st_size, status.st_mtime_ns)).encode())
+            stamp.update(repr((str(file), reading.changes(status))).encode())
             size += status.st_size
     settings = hashlib.sha256(repr((store.VERSION, cleaning, labelled, choice)).encode()).hexdigest()
     path = folder / f"{store.PREFIX}{settings[:12]}"
-    with suppress(OSError, ValueError, EOFError, TypeError), path.open("rb") as old:
-        if (kept := Store.open(old)).stamp == stamp.hexdigest():
-            return kept
-        del kept  # Windows cannot replace a file while it is mapped
+    with suppress(OSError, ValueError, EOFError), path.open("rb") as old:
+        if store.intact(old):
+            if (kept := Store.open(old)).stamp == stamp.hexdigest():
+                return kept
+            del kept  # Windows cannot replace a file while it is mapped
 
     def pack(file: IO[bytes]) -> None:
         videos, large = _Videos(), size >= KEEP_FROM
@@ -124,14 +125,14 @@ class _Videos:
 
 
 def mark(track: Track) -> int:
-    """Its fingerprint as a number. A file that is renamed keeps it."""
-    return int(fingerprint(track)[:15], 16)
+    """A file that is renamed keeps it."""
+    return store.mark_of(fingerprint(track))
 
 
 def video_marks(skeletons: Skeletons) -> list[int]:
     """The fingerprint of their video, if they name one. It is the same whichever estimator saw it."""
     digest = str(skeletons.source.get("sha256", ""))
-    return [int(digest[:15], 16)] if skeletons.tracks and re.fullmatch("[0-9a-f]{64}", digest) else []
+    return [store.mark_of(digest)] if skeletons.tracks and re.fullmatch("[0-9a-f]{64}", digest) else []
 
 
 def subject_passes(skeletons: Skeletons, walk: Label) -> list[Pass]:

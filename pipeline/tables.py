@@ -21,6 +21,7 @@ import numpy as np
 from gaitmodels.encoders.bundle import Bundle
 from gaitmodels.errors import MAKE_ROOM, GaitpipeError
 from gaitmodels.evaluation.matching import Summary, Walks
+from gaitmodels.files import make_folder
 from gaitmodels.formats import native
 from gaitmodels.formats.native import Skeletons
 
@@ -93,7 +94,7 @@ def transaction(path: Path, *, write: bool = False, create: bool = False) -> Ite
     if not exists(path):
         if not create:
             raise GalleryError(f"There is no gallery at {path}. Make one with `gaitpipe enroll`.")
-        path.parent.mkdir(parents=True, exist_ok=True)
+        make_folder(path.parent)
         path.touch(mode=0o600)
         path.chmod(0o600)  # an empty file may have been there; SQLite gives the journal the same mode
     with _connect(path) as db:
@@ -201,6 +202,13 @@ class Tables:
         """These become all the people and walks. Nothing that was worked out from the old ones stays."""
         self.clear("totals", "people", "walks")
         self.put(names, walks)
+
+    def copy(self, other: "Tables") -> None:
+        """These tables become what the other's are."""
+        for table in _SCHEMA:
+            rows = other.db.execute(f"SELECT * FROM {table}")
+            self.db.execute(f"DELETE FROM {table}")
+            self.db.executemany(f"INSERT INTO {table} VALUES ({', '.join('?' * len(rows.description))})", rows)
 
     def prune(self) -> None:
         """Leave no trace of the skeletons and sources of walks that are gone. VACUUM cannot join a transaction."""

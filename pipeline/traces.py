@@ -1,43 +1,83 @@
-"""Finds the files outside a gallery that hold an enrolled person's walks."""
+"""Finds what holds an enrolled person's walks or name outside the gallery, and deletes the skeleton files."""
 
+import glob
 import json
+import re
+from collections.abc import Sequence
 from contextlib import suppress
+from itertools import takewhile
 from pathlib import Path
 
-from gaitmodels.data.store import copies
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file
+
+from gaitmodels.data.store import copies, mark_of
+from gaitmodels.datasets.labels import Label
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.formats import native
 from pipeline import progress
 from pipeline.gallery import Gallery, clean_name, fingerprint
-from pipeline.inputs import SKELETON_SUFFIX, is_skeleton_file
+from pipeline.inputs import OUTPUTS, SKELETON_SUFFIX, is_skeleton_file
 
 
-def files_of(gallery: Gallery, name: str, folder: Path) -> list[Path]:
+def files_of(gallery: Gallery, name: str) -> list[Path]:
     """The skeleton files that they were enrolled from, if those still hold the walks, and any packed stores of them.
 
-    Below `folder` it also finds those that were made from the same videos, whole or in part.
+    In the default folders it also finds those that were made from the same videos, whole or in part.
     """
-    walks = gallery.walks_of(name)
+    walks, folders = gallery.walks_of(name), [Path(folder).absolute() for folder in OUTPUTS]
     fingerprints, clips = {walk.fingerprint for walk in walks}, {walk.clip for walk in walks}
     sources = gallery.sources(walk.id for walk in walks)
     found = {path for path in sources if _holds(path, fingerprints)}
-    found |= {path for path in folder.absolute().rglob(f"*{SKELETON_SUFFIX}") if _video_of(path) in clips}
+    found |= {path for folder in folders for path in folder.rglob(f"*{SKELETON_SUFFIX}") if _video_of(path) in clips}
     return [
         *sorted(found),
         *copies([*found, *filter(is_skeleton_file, sources)]),
-        *progress.of_videos(folder.absolute(), clips),
+        *(file for folder in folders for file in progress.of_videos(folder, clips)),
     ]
 
 
-def runs_with(name: str) -> list[Path]:
-    """The run folders in `runs/` whose record names this person."""
-    found = []
-    for file in sorted(Path("runs").glob("*/run.json")):  # not through `Run`, which loads torch
-        with suppress(OSError, ValueError, LookupError):
+def delete(files: Sequence[Path], name: str) -> None:
+    """With the folders that this empties, where those are ours or bear the name."""
+    for file in reversed(files):  # the packed stores are found by the others
+        file.resolve().unlink(missing_ok=True)
+        file.unlink(missing_ok=True)  # the link, if it was one
+        with suppress(OSError):  # at the first that is not empty
+            for folder in takewhile(lambda own: name in own.parts or _is_output(own), file.parents):
+                folder.rmdir()
+
+
+def runs_with(gallery: Gallery, name: str) -> list[Path]:
+    """The run folders in `runs/` and `studies/runs/` that name this person, or trained on a walk or video of theirs."""
+    marks = [mark_of(text) for walk in gallery.walks_of(name) for text in (walk.fingerprint, walk.clip)]
+    found, identity = [], Label("", subject=name).identity
+    # Not through `Run`, which loads torch.
+    for file in sorted([*Path("runs").glob("*/run.json"), *Path("studies/runs").glob("*/run.json")]):
+        with suppress(OSError, ValueError, LookupError, SafetensorError):
             record = json.loads(file.read_bytes())
-            if any(clean_name(name) in record[key] for key in ("trained_on", "held_out", "inherited")):
+            if (
+                any(clean_name(name) in record[key] for key in ("trained_on", "held_out", "inherited"))
+                or identity in record["identities"]
+                or any(np.isin(marks, own).any() for own in load_file(file.with_name("walks.safetensors")).values())
+            ):
                 found.append(file.parent)
     return found
+
+
+def mentions(name: str) -> list[Path]:
+    """The folders of skeleton files that bear this name, and the reports that have it. They may be a namesake's."""
+    patterns = (f"skeletons/*/{glob.escape(name)}", f"prepared/*/*/{glob.escape(name)}")
+    found = [folder for pattern in patterns for folder in Path().glob(pattern) if folder.is_dir()]
+    word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
+    for file in (*Path("reports").glob("*/*.json"), *Path("studies").glob("*.json")):
+        with suppress(OSError, ValueError):
+            found += [file.parent] * bool(word.search(json.dumps(json.loads(file.read_bytes()), ensure_ascii=False)))
+    return sorted(set(found))
+
+
+def _is_output(folder: Path) -> bool:
+    return any(folder.is_relative_to(Path(own).absolute()) for own in OUTPUTS)
 
 
 def _video_of(path: Path) -> str:

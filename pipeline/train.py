@@ -22,7 +22,7 @@ from gaitmodels.encoders.bundle import SHIPPED
 from gaitmodels.encoders.networks import make_network
 from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.evaluation.protocols import by_name
-from gaitmodels.files import atomic
+from gaitmodels.files import beside
 from gaitmodels.training import run as training
 from gaitmodels.training.cookbook import load_recipe
 from gaitmodels.training.folder import Run, Start, free_run, latest_folder, stopped_run
@@ -264,15 +264,13 @@ def _enrol(data: Data, gallery: Path, encoder: str) -> str | None:
         log.info("Enrolling %s files takes long, so it is left to you: gaitpipe enroll %s", f"{len(clips):,}", words)
         return None
     try:
-        with atomic(gallery) as temporary:
+        with beside(gallery) as temporary:
             results = list(
                 tqdm(enrolments(clips, temporary, encoder=encoder), "Enrolling", len(clips), False, disable=None)
             )
-            if Gallery(gallery).exists() or not Gallery(temporary).exists():
-                raise FileExistsError
-    except FileExistsError:
-        log.info("Nobody was enrolled.")
-        return None
+            if not (Gallery(temporary).exists() and Gallery(gallery).start_as(Gallery(temporary))):
+                log.info("Nobody was enrolled.")
+                return None
     except GalleryError as error:
         raise GalleryError(str(error).replace(str(temporary), str(gallery))) from error
     if left_out := [result.clip for result in results if result.status in ("left out", "failed")]:

@@ -223,7 +223,7 @@ def test_purge_deletes_skeleton_files_but_no_video_and_nobody_elses(videos):
     gaitpipe("extract", "videos")
     gaitpipe("enroll", "videos")
     save("skeletons/blazepose/ann/2.mp4.npz", ideal_track("bob"))
-    gaitpipe("gallery", "forget", "ann", "--yes", "--purge")
+    assert "skeletons/blazepose/ann." in gaitpipe("gallery", "forget", "ann", "--yes", "--purge").stderr
     assert [path.name for path in Path("skeletons/blazepose/ann").iterdir()] == ["2.mp4.npz"]
     assert len(list((videos / "ann").iterdir())) == 2
     assert "nobody in it" in gaitpipe("identify", videos / "ann", status=1).stderr
@@ -299,4 +299,23 @@ def test_a_moved_video_is_neither_trained_on_nor_enrolled_and_forget_names_the_r
     told = gaitpipe("train", "--data", "people", "--recipe", "small", "--model", "strider").stderr
     assert "filed as ann/3.npz and bob/moved.npz" in told and "another file has the same video" in told
     assert [person.walks for person in Gallery().people()] == [2, 2]
-    assert "runs/strider-1" in gaitpipe("gallery", "forget", "ann", "--yes").stderr
+    gaitpipe("gallery", "rename", "ann", "anne")
+    assert "runs/strider-1" in gaitpipe("gallery", "forget", "anne", "--yes").stderr
+
+
+def test_purge_leaves_no_folder_of_theirs_and_names_the_reports_that_have_them():
+    for file in ("ann/monday/1", "ann/2", "bob/1", "bob/2"):
+        save(f"skeletons/simulated/{file}.npz", ideal_track(file[:3], seed=int(file[-1])))
+    gaitpipe("enroll", "skeletons/simulated")
+    Path("reports/one").mkdir(parents=True)
+    Path("reports/one/report.json").write_text('{"left_out": {"ann/3": "joanna"}}')
+    assert "reports/one" in gaitpipe("gallery", "forget", "ann", "--yes", "--purge").stderr
+    gaitpipe("gallery", "rename", "bob", "anna")
+    assert "reports" not in gaitpipe("gallery", "forget", "anna", "--yes", "--purge").stderr
+    assert not Path("skeletons").exists()
+
+
+def test_a_gallery_starts_as_a_copy_only_where_none_has_been_started(people):
+    assert Gallery("new.db").start_as(Gallery()) and Gallery("new.db").people() == Gallery().people()
+    Gallery("new.db").forget("ann")
+    assert not Gallery("new.db").start_as(Gallery()) and [one.name for one in Gallery("new.db").people()] == ["bob"]

@@ -306,6 +306,9 @@ def test_a_large_store_is_built_once_mapped_and_purged_with_a_person(data, monke
     [file] = data.glob(".*")
     file.write_bytes(file.read_bytes()[:-100])
     assert store().digest == small.digest
+    with file.open("rb+") as damaged:
+        damaged.write(b"\xff" * 4)
+    assert np.array_equal(store().frames, small.frames)
     skeletons = native.load(path := data / "person-1/walk-1.npz")
     native.save(replace(skeletons, tracks=(ideal_track(),)), path)
     assert store().digest != small.digest

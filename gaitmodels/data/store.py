@@ -1,11 +1,12 @@
 """Cleaned walks, packed into one file that is memory-mapped, so that training never holds them all.
 
-The file has the frames, then the index, then the index's position as eight bytes.
+The file has the frames, then the index, then the index's position as eight bytes, then a CRC of all that.
 """
 
 import hashlib
 import io
 import json
+import zlib
 from array import array
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -17,7 +18,7 @@ import numpy as np
 from gaitmodels.errors import CallError
 from gaitmodels.skeleton import JOINTS
 
-VERSION = 3  # raise it when cleaning changes, too
+VERSION = 4  # raise it when cleaning changes, too
 PREFIX = ".gaitpipe-packed-"  # of a kept store's name
 FRAME = np.dtype(("<f4", (len(JOINTS), 3)))
 
@@ -56,7 +57,7 @@ class Store:
     @classmethod
     def open(cls, file: IO[bytes]) -> Self:
         """The frames stay readable after the file is closed."""
-        file.seek(-8, 2)
+        file.seek(-12, 2)
         file.seek(int.from_bytes(file.read(8), "little"))
         stretches, walks, origins, text = (np.load(file, allow_pickle=False) for _ in range(4))
         meta = json.loads(text.tobytes())
@@ -64,6 +65,20 @@ class Store:
         rows = int(stretches[-1])
         frames = np.memmap(file, FRAME.base, "r", shape=(rows, *FRAME.shape)) if rows else np.empty(0, FRAME)
         return cls(frames, stretches, walks, origins.reshape(-1, 3), sources, **meta)
+
+
+def intact(file: IO[bytes]) -> bool:
+    """Whether it is as `pack` left it."""
+    left, checksum = file.seek(0, 2) - 4, 0
+    file.seek(0)
+    while left > 0 and (block := file.read(min(left, 1 << 20))):
+        left, checksum = left - len(block), zlib.crc32(block, checksum)
+    return file.read() == checksum.to_bytes(4, "little")
+
+
+def mark_of(digest: str) -> int:
+    """A hexadecimal fingerprint as a number."""
+    return int(digest[:15], 16)
 
 
 def copies(files: Iterable[Path]) -> list[Path]:
@@ -79,7 +94,7 @@ Entry = tuple[Source, dict[tuple[int, int], tuple[np.ndarray, ...]]]
 def pack(entries: Iterable[Entry], file: IO[bytes], stamp: str) -> None:
     stretches, walks, origins = array("q", [0]), array("q", [0]), array("q")
     sources, digest = [], hashlib.sha256()
-    first = Source("")
+    first, checksum = Source(""), 0
     for number, (source, tracks) in enumerate(entries):
         first = first if first.pose else source
         if source.pose not in (None, first.pose):
@@ -94,6 +109,7 @@ def pack(entries: Iterable[Entry], file: IO[bytes], stamp: str) -> None:
                 data = stretch.astype(FRAME.base).tobytes()
                 file.write(data)
                 digest.update(data)
+                checksum = zlib.crc32(data, checksum)
                 stretches.append(stretches[-1] + len(stretch))
             walks.append(stretches[-1])
             origins.extend((number, *track))
@@ -101,5 +117,6 @@ def pack(entries: Iterable[Entry], file: IO[bytes], stamp: str) -> None:
     index = io.BytesIO()  # on a full disk, NumPy's own writing to a file would not say what is wrong
     for part in (stretches, walks, origins, np.frombuffer(json.dumps(meta).encode(), np.uint8)):
         np.save(index, np.asarray(part), allow_pickle=False)
-    file.write(index.getvalue() + file.tell().to_bytes(8, "little"))
+    index.write(file.tell().to_bytes(8, "little"))
+    file.write(index.getvalue() + zlib.crc32(index.getvalue(), checksum).to_bytes(4, "little"))
     file.flush()

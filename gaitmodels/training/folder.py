@@ -17,7 +17,7 @@ from safetensors.torch import load, save
 from gaitmodels.encoders.bundle import FILE_NAME, SHIPPED, Bundle
 from gaitmodels.encoders.spec import EncoderSpec
 from gaitmodels.errors import CallError, GaitpipeError
-from gaitmodels.files import SEAL, intact, sealed, write
+from gaitmodels.files import SEAL, intact, make_folder, sealed, write
 from gaitmodels.training.cookbook import load_recipe
 from gaitmodels.training.metrics import COLUMNS, Row, as_csv, as_png
 from gaitmodels.training.recipe import Recipe
@@ -93,7 +93,7 @@ class Run:
 
     def claim(self, held: ExitStack) -> bool:
         """Keep other processes out until `held` closes, or this one dies. False where another has the run."""
-        self.folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        make_folder(self.folder)
         try:
             held.enter_context(FileLock(self.folder / ".lock", timeout=0, mode=0o600))
         except Timeout:
@@ -191,7 +191,7 @@ def exposure_of(name: Path | str) -> Exposure:
 
 def new_folder(stem: str, parent: Path) -> Path:
     """Made here, so that commands which start together get one each."""
-    parent.mkdir(exist_ok=True)
+    make_folder(parent)
     number = 1
     while True:
         with suppress(FileExistsError):

@@ -1,4 +1,3 @@
-from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -93,11 +92,11 @@ def forget(name: str, yes: bool, purge: bool, gallery: Path) -> None:
       gaitpipe gallery forget ann --yes --purge
     """
     from gaitmodels.files import sweep
+    from pipeline import traces
     from pipeline.gallery import Gallery
-    from pipeline.traces import files_of, runs_with
 
     store = Gallery(gallery)
-    files = files_of(store, name, Path("skeletons"))
+    files, runs = traces.files_of(store, name), traces.runs_with(store, name)
     if not yes:
         if purge and files:
             tell("\n".join(["These files will be deleted, with anyone else's tracks in them:", *map(str, files)]))
@@ -105,19 +104,16 @@ def forget(name: str, yes: bool, purge: bool, gallery: Path) -> None:
     for folder in {folder for file in (gallery, *files) for folder in file.parents}:
         sweep(folder)
     if purge:  # first, because the gallery is the only record of where they are
-        for file in reversed(files):  # the packed stores are found by the others
-            file.resolve().unlink(missing_ok=True)
-            file.unlink(missing_ok=True)  # the link, if it was one
-            if file.parent.name == name:
-                with suppress(OSError):  # unless it is empty
-                    file.parent.rmdir()
+        traces.delete(files, name)
     store.forget(name)
     tell(f"Forgot {name}.")
     if files:
         tell("Deleted these files:" if purge else "These files still hold their walks:")
         show("\n".join(map(str, files)))
-    if runs := runs_with(name):
+    if runs:
         tell(f"They took part in {', '.join(map(str, runs))}. Delete such a run, and reindex a gallery that uses it.")
+    if others := traces.mentions(name):
+        tell(f"Their name is still on or in {', '.join(map(str, others))}. Delete what is theirs.")
 
 
 @gallery.command()
