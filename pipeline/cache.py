@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Generator, Iterable
-from contextlib import closing
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -41,6 +41,15 @@ class Extraction:
 
 def output_path(relative: Path, pose: str, out: Path | None = None) -> Path:
     return (out or Path("skeletons", pose)) / f"{relative}{SKELETON_SUFFIX}"
+
+
+def holds_any(path: Path, pose: str) -> bool:
+    """Whether any of the videos below `path` has been extracted to the default folder."""
+    for video, relative in find_footage(path, VIDEO_SUFFIXES):
+        with suppress(GaitpipeError):
+            if native.load_header(output_path(relative, pose)).source.get("place") == place(video):
+                return True
+    return False
 
 
 def plan(paths: Iterable[Path], extractor: Extractor, out: Path | None = None, *, force: bool = False) -> list[Job]:

@@ -15,6 +15,7 @@ from pipeline import packing, reading
 from pipeline.gallery import clean_name
 from pipeline.importing import Keep
 from pipeline.inputs import SIMULATED
+from pipeline.pose.choice import is_name, recall
 from pipeline.preparing import estimator, extracted, glance, imported
 from pipeline.wording import some
 
@@ -56,6 +57,7 @@ def listing(
     *,
     preferred: str | None = None,
     pose: str | None = None,
+    trained_with: str | None = None,
     detector: str | None = None,
     device: str | None = None,
     workers: int = 1,
@@ -63,6 +65,7 @@ def listing(
     """The skeleton files of the protocol's `part`, or of both. Videos are extracted and other poses imported, once.
 
     Without a protocol it takes the `preferred` one if that is for the data set that it finds, and else the usual one.
+    Without a `pose`, videos go through the estimator that a run was `trained_with`, if gaitpipe has it.
     """
     data, chosen = Path(data), by_name(protocol) if protocol else None
     kind, example = glance(data)
@@ -80,7 +83,8 @@ def listing(
     if kind == "skeletons":
         folder, files = data, packing.skeleton_files(data)
     elif kind == "videos":
-        folder, files = extracted(data, example, keep, faults, pose, detector, device)
+        own = pose or (recall(trained_with) if trained_with and is_name(trained_with) else None)
+        folder, files = extracted(data, example, keep, faults, own, detector, device)
     else:
         folder, files = imported(estimator(data, pose) if kind == "oumvlp" else data, kind, keep, faults)
     labels = list(reading.each(_label, folder, files, workers=workers, title="Listing"))

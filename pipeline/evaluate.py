@@ -65,6 +65,7 @@ def evaluate(
         "test",
         preferred=history.trained_under,
         pose=pose,
+        trained_with=history.pose,
         detector=detector,
         device=device,
         workers=workers,
@@ -80,7 +81,11 @@ def evaluate(
 
     wanted = {walk.name for walk in found.labels} if walks is None else set(walks)
     chosen = [row for row, walk in enumerate(found.labels) if walk.name in wanted]
+    if walks is not None:
+        found = replace(found, faults={name: fault for name, fault in found.faults.items() if name in wanted})
     embedded, marks = _embed(found, chosen, bundle, where.name, workers)
+    if history.pose not in (None, embedded.pose):
+        notes.append(f"The run was trained on {history.pose} skeletons, and these are {embedded.pose}.")
     if copied := history.copied(found.labels, marks) | history.copied_among(listed, found, wanted, workers):
         if not unseen:
             raise history.refusal(copied, found.protocol, copies=True)

@@ -27,6 +27,7 @@ class History:
     exposure: Exposure
     trained_under: str | None = None  # its protocol
     held_out: list[str] = field(default_factory=list)
+    pose: str | None = None  # the estimator whose skeletons it trained on
 
     @classmethod
     def of(cls, name: Path | str, *, unchecked: bool = False) -> Self:
@@ -34,9 +35,11 @@ class History:
         if exposure.untraced and not unchecked:
             raise CallError(
                 f"Nothing says whom {exposure.untraced[0]} was trained on, as it is not in its run folder, so {name} "
-                "may know the test people. Give the run folder, or pass --unchecked if you know that it does not."
+                "may know the test people. Give the run folder or, if you know better, use `evaluate --unchecked`."
             )
-        return cls(str(name), exposure, *((run.record.call.get("protocol"), run.record.held_out) if run else ()))
+        if run is None:
+            return cls(str(name), exposure)
+        return cls(str(name), exposure, run.record.call.get("protocol"), run.record.held_out, run.record.pose)
 
     def met(self, walks: Sequence[Label]) -> set[str]:
         """The people of these walks whom it knows by name. A plain folder's name may be anyone's of that name."""
@@ -80,7 +83,7 @@ class History:
         way = f"Train it with --protocol {protocol.name}" if protocol.dataset else "Test it on other people"
         return CallError(
             f"{self.name}, or a run that it started from, trained on {what}: {some(sorted(people))}. "
-            f"Its figures would be too good. {way}, or pass --unseen to leave them out."
+            f"Its figures would be too good. {way}, or leave them out with `evaluate --unseen`."
         )
 
     def notes(self, walks: Sequence[Label]) -> list[str]:

@@ -19,6 +19,7 @@ from gaitmodels.formats.opengait import folder_name
 from pipeline.importing import Importer, Keep
 from pipeline.inputs import OUTPUTS, SIMULATED, SKELETON_SUFFIX, VIDEO_SUFFIXES, walk
 from pipeline.pictures import frame_series
+from pipeline.pose.choice import Choice
 from pipeline.reading import changes
 from pipeline.wording import some
 
@@ -70,7 +71,6 @@ def glance(data: Path) -> tuple[str, str]:
 
 
 def _own_folder(data: Path) -> Path:
-    PREPARED.mkdir(0o700, exist_ok=True)
     return PREPARED / f"{folder_name(data.resolve().stem)}-{place(data)[:6]}"
 
 
@@ -79,25 +79,27 @@ def extracted(
     dataset: str,
     keep: Keep,
     faults: dict[str, str],
-    pose: str | None,
+    pose: str | Choice | None,
     detector: str | None,
     device: str | None,
 ) -> tuple[Path, list[Path]]:
-    """A plain folder shares its skeleton files with `gaitpipe extract`."""
+    """It adds to `skeletons/` only where `extract` has put this plain folder: `train` learns and enrols all there."""
     from pipeline import cache
     from pipeline.extract import Extractor
     from pipeline.pose import DEFAULT_POSE
 
     extractor = Extractor(pose or DEFAULT_POSE, detector, fps=FVG_FPS if dataset == "fvg" else None, device=device)
     name = extractor.estimator.name
-    folder = _own_folder(data) / name if dataset else cache.output_path(Path("_"), name).parent
+    shared = not dataset and cache.holds_any(data, name)
+    folder = cache.output_path(Path("_"), name).parent if shared else _own_folder(data) / name
     try:
         jobs = cache.plan([data], extractor, folder)
     except CallError as error:
         raise CallError(f"{error} Those are options of `gaitpipe extract`; then give its folder as --data.") from error
-    if not dataset and (loose := [job.video.name for job in jobs if job.output.parent == folder]):
-        log.info("Passed over, as they are in nobody's subfolder: %s.", some(loose))
+    loose = [job.video.name for job in jobs if job.output.parent == folder]
     jobs = [job for job in jobs if keep(label(job.output.relative_to(folder)))]
+    if not dataset and loose and not any(job.output.parent == folder for job in jobs):
+        log.info("Passed over, as they are in nobody's subfolder: %s.", some(loose))
     if dataset and (data / SIMULATED).exists():
         write(folder / SIMULATED, b"")
     if dataset == "fvg":

@@ -239,6 +239,11 @@ def test_a_trees_labels_tell_its_data_set(file, labels, expected):
     assert (own.dataset, own.name, own.split) == expected
 
 
+def test_a_persons_video_is_not_taken_for_fvgs_frames():
+    files = ("ann/session1/001_01.mp4.npz", "FVG/session1/001_01.npz", "session1/001_01.mp4.npz")
+    assert [label(PurePath(file)).subject for file in files] == ["ann", "001", "001"]
+
+
 def test_a_probe_of_a_tree_cannot_put_a_formula_into_the_submission():
     names = [label(PurePath(f"probe-{name}.npz"), {"split": "probe"}) for name in ("etaGVnWf", "=1+1")]
     assert [(own.dataset, own.name) for own in names] == [("grew", "probe/etaGVnWf"), ("", "probe-=1+1")]

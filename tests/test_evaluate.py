@@ -120,7 +120,20 @@ def test_videos_are_extracted_and_one_that_was_encoded_again_is_a_copy(videos):
     encode("videos/ann/sent.mp4", [frame.image for frame in Video(videos / "ann/1.mp4")][10:], crf=26)
     result = evaluate("videos")
     assert result.left_out == {"ann/sent.mp4": "a copy of another: ann/1.mp4.npz"} and result.probes == 2
-    assert evaluate().figures == result.figures  # they are in skeletons/
+    assert not Path("skeletons").exists()  # where `train` would learn and enrol the test people
+
+
+def test_videos_go_through_the_runs_estimator_and_share_what_extract_made(videos, people):
+    for file in people.rglob("*.npz"):
+        rewrite(file, made={"pose": "yolo"})
+    run = trained(people)
+    gaitpipe("extract", videos / "ann/1.mp4", "--pose", "yolo", "--out", "skeletons/yolo/ann")
+    result = evaluate(videos, run)
+    assert result.pose == "yolo" and "trained on" not in str(result.notes) and not Path("prepared").exists()
+    assert evaluate(None, run).figures == result.figures
+    for file in Path("skeletons").rglob("*.npz"):
+        rewrite(file, made={"pose": "blazepose"})
+    assert "The run was trained on yolo skeletons, and these are blazepose." in evaluate(None, run).notes
 
 
 def test_short_walks_go_only_where_the_protocol_says(casia):
@@ -175,7 +188,7 @@ def test_a_name_or_a_walk_gives_a_test_person_away(people):
     with pytest.raises(CallError, match="the test people: person-3"):
         evaluate(people, run)
     result = evaluate(people, run, unseen=True)
-    assert set(result.sample.people) == {"person-4", "person-5", "person-6"} and "on them: 3" in result.notes[0]
+    assert set(result.sample.people) == {"person-4", "person-5", "person-6"} and "on them: 3" in str(result.notes)
     shutil.rmtree(people / "person-3")
     with pytest.raises(CallError, match="under other names: person-1, person-2"):
         evaluate(people, run)

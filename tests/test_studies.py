@@ -274,7 +274,8 @@ def test_pretraining_has_no_labels_and_no_test_person(casia, simulated, monkeypa
 def test_grew_in_its_own_layout_gives_submissions_and_pretrains_without_labels(casia, grew):  # noqa: F811
     gaitpipe("study", "benchmark", grew, *QUICK, "--model", "gaitformer", "--seeds", 1)
     assert Path("studies/benchmark-grew-gaitpt-submissions/gaitformer-trained-seed-1/submission.zip").exists()
-    [cell] = rows("study", "architectures", casia, *QUICK, "--model", "vit", "--pretrain", grew, "--zero-shot")
+    [poses] = Path("prepared").iterdir()  # whose name does not say that it is GREW
+    [cell] = rows("study", "architectures", casia, *QUICK, "--model", "vit", "--pretrain", poses, "--zero-shot")
     assert not Run(Path("studies/runs", *cell["runs"])).recipe.labelled
     page = "studies/architectures-casia-b-gait-vit-zero-shot.html"
     assert figure(page, "Rank-1", "vit, zero-shot from grew", "NM, published", "published")["value"] == "58.65"
@@ -334,6 +335,22 @@ def test_an_arm_of_other_walks_or_mixed_detectors_is_refused(simulated):
     own = native.load(file := "b/person-2/walk-1.npz")
     native.save(replace(own, made=own.made | {"detector_weights": "other"}), file)
     assert "differ in their detector" in gaitpipe("study", "pose", simulated, "--skeletons", "b", status=2).stderr
+
+
+def test_imports_that_hold_nobody_are_not_one_video(simulated):
+    shutil.copytree(simulated, "people")
+    for person in ("person-1", "person-2"):
+        others.save(Path(f"alpha/{person}/empty/alphapose-results.json"), [])
+    gaitpipe("import", "alphapose", "alpha", "--out", "people", "--pose", "simulated")
+    assert len(arms.load(arms.Source(Path("people")), "folder", jobs.Workshop(Path("studies"))).hashes) == 26
+
+
+def test_a_damaged_file_is_not_reported_once_it_is_gone(simulated):
+    command = ("study", "pose", *noisy(simulated, "a", "a", 1), *noisy(simulated, "b", "b", 2), "--zero-shot")
+    (damaged := Path("a/person-1/other.npz")).write_bytes(b"no skeletons")
+    assert "other.npz" in gaitpipe(*command, status=1).stderr
+    damaged.unlink()
+    assert "other.npz" not in gaitpipe(*command).stderr
 
 
 def test_estimators_and_imported_poses_on_videos(videos, monkeypatch):

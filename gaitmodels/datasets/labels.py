@@ -32,7 +32,8 @@ OUMVLP_VIEWS = tuple(f"{view:03}" for view in (*range(0, 91, 15), *range(180, 27
 PROBE, DISTRACTOR = "probe", "distractor"
 
 _CASIA = re.compile(r"(?<![0-9])([0-9]{3})[-/]((?:nm|bg|cl)-[0-9]{2})[-/]([0-9]{3})(?![0-9])", re.IGNORECASE)
-_FVG = re.compile(r"(?:^|/)session[ _-]?([123])/([0-9]{3})_([0-9]{2})(?![0-9])", re.IGNORECASE)
+#: FVG has folders of frames. A video of such a name, below a further folder, is that folder's person's.
+_FVG = re.compile(r"(?:^|/(?!.*\.(?!npz$)[^/]*$))session[ _-]?([123])/([0-9]{3})_([0-9]{2})(?![0-9])", re.IGNORECASE)
 _GREW_PROBE = re.compile(rf"{PROBE}-([0-9A-Za-z]+)\.npz")  # as a tree's are imported
 #: subject/condition/view, as OpenGait's trees have them.
 _TREES = {

@@ -17,7 +17,7 @@ REPORTS = Path("reports")
 @click.argument("run", default="shipped")
 @click.option("--data", type=options.INPUT, help="A data set, or videos or skeleton files with a subfolder per person.")
 @click.option("--protocol", metavar="NAME", help="See above.  [default: the run's, or else the data set's usual one]")
-@click.option("--pose", metavar="NAME", help="The estimator, for videos and for OUMVLP-Pose.  [default: blazepose]")
+@click.option("--pose", metavar="NAME", help="For videos and OUMVLP-Pose.  [default: the run's, or blazepose]")
 @options.detector
 @options.device
 @click.option("--unseen", is_flag=True, help="Leave out the test people whom the run trained on.")
@@ -43,6 +43,7 @@ def evaluate(out: Path | None, as_json: bool, **settings: Any) -> None:
       gaitpipe evaluate runs/gaitpt-1 --data CASIA-B/ --protocol casia-b-gaitpt
     """
     from gaitmodels.evaluation import submission
+    from gaitmodels.files import make_folder
     from gaitmodels.training.folder import new_folder
     from pipeline import evaluate as evaluating
     from pipeline.studies.report import write_report
@@ -56,7 +57,7 @@ def evaluate(out: Path | None, as_json: bool, **settings: Any) -> None:
     for reason in result.faults[:5]:
         tell(f"Error: {reason}")
     out = out or new_folder(result.protocol, REPORTS)
-    out.mkdir(0o700, parents=True, exist_ok=True)
+    make_folder(out)
     if result.submission:
         tell(f"Wrote GREW's submission, {submission.save(result.submission, out)}.")
     tell(f"The report is {write_report(result, out / 'report.html')}.")

@@ -33,7 +33,7 @@ def _pairs(context: click.Context, parameter: click.Parameter, texts: tuple[str,
 @click.option("--encoder", metavar="RUN", help="The one that is tried zero-shot.  [default: shipped]")
 @click.option("--model", "models", metavar="NAME", multiple=True, help="In place of the study's.")
 @click.option("--recipe", metavar="NAME_OR_FILE", help="In place of the study's; `small` tries it in minutes.")
-@click.option("--steps", type=click.IntRange(1), metavar="N", help="Of each run.  [default: the recipe's or study's]")
+@click.option("--steps", type=click.IntRange(1), metavar="N", help="In place of the recipe's or the study's.")
 @click.option("--seeds", type=click.IntRange(1), metavar="N", help="How often each cell is repeated.")
 @click.option("--folds", type=click.IntRange(2), metavar="N", help="Groups of people, where no protocol divides them.")
 @click.option("--only", metavar="AXIS=LEVEL,...", multiple=True, callback=_pairs, help="Run only these cells.")

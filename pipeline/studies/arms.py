@@ -1,5 +1,6 @@
 """An arm is one estimator's skeletons of a study's walks, with all that made them."""
 
+import hashlib
 import re
 from collections import Counter
 from collections.abc import Collection, Mapping, Sequence
@@ -30,6 +31,8 @@ _ENDINGS = re.compile(
     rf"(?:{'|'.join(map(re.escape, sorted(VIDEO_SUFFIXES)))}|\.json|\.csv|\.npy|\.pkl|/alphapose-results)+$",
     re.IGNORECASE,
 )
+#: What an import that holds nobody has in place of a video's hash.
+_NOBODY = hashlib.sha256().hexdigest()
 
 
 @dataclass(frozen=True, eq=False)
@@ -173,5 +176,5 @@ def _check_apart(found: Listing, videos: Sequence[str]) -> None:
     first: dict[str, Label] = {}
     for walk, video in zip(found.labels, videos, strict=True):
         for key, what in ((video, "are the same video"), (walk.identity, "seem to be one person's")):
-            if walk.subject and (other := first.setdefault(key, walk)).subject != walk.subject:
+            if walk.subject and key != _NOBODY and (other := first.setdefault(key, walk)).subject != walk.subject:
                 raise CallError(f"{other.name} and {walk.name} {what}. File them under one person, or remove one.")

@@ -25,7 +25,7 @@ from gaitmodels.encoders.bundle import Bundle
 from gaitmodels.encoders.networks import PAPERS
 from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.evaluation.results import Evaluation
-from gaitmodels.files import write
+from gaitmodels.files import make_folder, write
 from gaitmodels.training.folder import Run
 from gaitmodels.training.recipe import Recipe
 from pipeline.evaluate import evaluate
@@ -137,7 +137,7 @@ def _trained(training: Training, workshop: Workshop) -> Path:
     if own.finished:
         return own.folder
     init = _trained(training.start, workshop) if training.start else None
-    workshop.runs.mkdir(0o700, parents=True, exist_ok=True)
+    make_folder(workshop.runs)
     # Another study may want the same run. It waits, and then finds it finished.
     with FileLock(own.folder.with_name(f".{training.name}.lock")), _quiet(), tempfile.TemporaryDirectory() as scratch:
         how: dict[str, Any] = {

@@ -10,6 +10,7 @@ from gaitmodels.encoders.bundle import SHIPPED
 from gaitmodels.errors import CallError, GaitpipeError
 from gaitmodels.evaluation import submission
 from gaitmodels.evaluation.protocols import PROTOCOLS, Protocol, by_name
+from gaitmodels.files import make_folder
 from gaitmodels.formats.opengait import folder_name
 from pipeline import datasets, reading
 from pipeline.cluster import session
@@ -76,11 +77,11 @@ def study(
             raise CallError("This study tries no finished encoder here. Drop --encoder, or add --zero-shot to `pose`.")
         if pretrain and not {"zero-shot", "fine-tuned"} & set(design.starts):
             raise CallError("This study has no pretraining. Drop --pretrain.")
-        sets = _pretraining(list(map(Path, pretrain)))
+        sets = _pretraining(list(map(Path, pretrain)), workshop)
         wanted = settings.combinations(design, list(sets), encoder or SHIPPED, steps, only or {}, where.type)
         trains = any(setting.recipe for setting in wanted)
 
-        workshop.folder.mkdir(0o700, parents=True, exist_ok=True)
+        make_folder(workshop.folder)
         ready = arms.with_aps(arms.prepare(sources, chosen.name, workshop, trains=trains), ap or {})
         used = {own.pretraining: sets[own.pretraining] for own in wanted if own.pretraining}
         loaded = {name: _load_set(path, sources[0], workshop) for name, path in used.items()}
@@ -105,10 +106,16 @@ def study(
 
 def _protocol(file: StudyFile, source: Source, workshop: Workshop) -> Protocol:
     """The study's own for the data set, or else the data set's usual one."""
-    dataset = datasets.glance(source.data)[1]
-    if not (dataset or source.detector):
-        dataset = datasets.listing(source.data, pose=source.pose, workers=workshop.workers).protocol.dataset
+    dataset = _dataset(source.data, workshop, source.pose)
     return file.own_protocol(dataset) or PROTOCOLS[dataset or "folder"]
+
+
+def _dataset(data: Path, workshop: Workshop, pose: str | None = None) -> str:
+    """Which public one it is, if any. Poses may tell that only by their labels."""
+    kind, dataset = datasets.glance(data)
+    if dataset or kind == "videos":
+        return dataset
+    return datasets.listing(data, pose=pose, workers=workshop.workers).protocol.dataset
 
 
 def _overruled(
@@ -126,9 +133,9 @@ def _overruled(
     return replace(design, starts=starts) if zero_shot else design
 
 
-def _pretraining(paths: Sequence[Path]) -> dict[str, Path]:
+def _pretraining(paths: Sequence[Path], workshop: Workshop) -> dict[str, Path]:
     """Each set by its name: a public data set's own, or else its folder's."""
-    named = {datasets.glance(path)[1] or path.resolve().name: path for path in paths}
+    named = {_dataset(path, workshop) or path.resolve().name: path for path in paths}
     if len(named) < len(paths):
         raise CallError("Two sets of --pretrain have the same name. Give each once, or rename a folder.")
     return named
@@ -147,5 +154,5 @@ def _save_submissions(outcomes: Sequence[Outcome], folder: Path) -> None:
         for seed, [first, *_] in enumerate(outcome.seeds, 1):
             if first.submission:
                 own = folder / folder_name("-".join([*(outcome.cell.levels[axis] for axis in axes), f"seed-{seed}"]))
-                own.mkdir(0o700, parents=True, exist_ok=True)
+                make_folder(own)
                 log.info("Wrote GREW's submission, %s.", submission.save(first.submission, own))
