@@ -10,7 +10,7 @@ from typing import Literal
 
 from gaitmodels.data.clean import Cleaning, clean
 from gaitmodels.errors import CallError, GaitpipeError, describe
-from gaitmodels.files import place, sha256
+from gaitmodels.files import place
 from gaitmodels.formats import native
 from gaitmodels.formats.native import Skeletons
 from pipeline import progress
@@ -47,7 +47,7 @@ def holds_any(path: Path, pose: str) -> bool:
     """Whether any of the videos below `path` has been extracted to the default folder."""
     for video, relative in find_footage(path, VIDEO_SUFFIXES):
         with suppress(GaitpipeError):
-            if native.load_header(output_path(relative, pose)).source.get("place") == place(video):
+            if _is_from(native.load_header(output_path(relative, pose)), video):
                 return True
     return False
 
@@ -153,9 +153,12 @@ def _conflict(job: Job, extractor: Extractor) -> str | None:
     old = native.load_header(job.output)
     if changes := _changes(old, extractor):
         return f"with other settings ({', '.join(changes)})"
-    if old.source.get("place") != place(job.video) and old.source.get("sha256") != sha256(job.video):
-        return f"from another video than {job.video}"
-    return None
+    return None if _is_from(old, job.video) else f"from another video than {job.video}"
+
+
+def _is_from(old: Skeletons, video: Path) -> bool:
+    """The video may have changed or moved, but not both."""
+    return old.source.get("place") == place(video) or old.source.get("sha256") == video_digest(video)
 
 
 def _changes(old: Skeletons, extractor: Extractor) -> list[str]:

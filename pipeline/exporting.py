@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
+from gaitmodels.datasets.labels import UNNAMED
 from gaitmodels.errors import CallError, GaitpipeError, describe
 from gaitmodels.files import write
 from gaitmodels.formats import coco, mot, native, opengait, openpose, table
@@ -120,7 +121,7 @@ def _needed(file: Path, data: bytes, force: bool) -> bool:
 def _subjects(skeletons: Skeletons, folder: str | None, walk: str) -> tuple[dict[int, str], str | None]:
     """Whose each track is. As in `enroll`, a name goes to the clip's one clear walker, and never to a bystander."""
     subject = skeletons.labels.get("subject", folder)
-    prefix = "-".join(filter(None, ("unnamed", subject, walk)))
+    prefix = UNNAMED + "-".join(filter(None, (subject, walk)))
     subjects = {track.id: f"{prefix}-{track.id}" for track in skeletons.tracks}
     if subject is None:
         return subjects, "it lies in no person's subfolder of what was given, so each track is an unnamed subject"

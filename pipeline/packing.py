@@ -2,7 +2,6 @@
 
 import hashlib
 import os
-import re
 import tempfile
 from collections.abc import Sequence
 from contextlib import suppress
@@ -126,13 +125,12 @@ class _Videos:
 
 def mark(track: Track) -> int:
     """A file that is renamed keeps it."""
-    return store.mark_of(fingerprint(track))
+    return store.marks_of(fingerprint(track))[0]
 
 
 def video_marks(skeletons: Skeletons) -> list[int]:
     """The fingerprint of their video, if they name one. It is the same whichever estimator saw it."""
-    digest = str(skeletons.source.get("sha256", ""))
-    return [store.mark_of(digest)] if skeletons.tracks and re.fullmatch("[0-9a-f]{64}", digest) else []
+    return store.marks_of(str(skeletons.source.get("sha256"))) if skeletons.tracks else []
 
 
 def subject_passes(skeletons: Skeletons, walk: Label) -> list[Pass]:

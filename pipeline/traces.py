@@ -12,13 +12,15 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file
 
-from gaitmodels.data.store import copies, mark_of
+from gaitmodels.data.store import copies, marks_of
 from gaitmodels.datasets.labels import Label
 from gaitmodels.errors import GaitpipeError
 from gaitmodels.formats import native
 from pipeline import progress
 from pipeline.gallery import Gallery, clean_name, fingerprint
 from pipeline.inputs import OUTPUTS, SKELETON_SUFFIX, is_skeleton_file
+
+REPORTS = ("reports/*/*.json", "studies/*.json", "studies/evaluations/*.json")
 
 
 def files_of(gallery: Gallery, name: str) -> list[Path]:
@@ -39,18 +41,24 @@ def files_of(gallery: Gallery, name: str) -> list[Path]:
 
 
 def delete(files: Sequence[Path], name: str) -> None:
-    """With the folders that this empties, where those are ours or bear the name."""
+    """With the folders that this empties, where those are ours or the person's."""
+    here = Path.cwd()
+
+    def may_go(folder: Path) -> bool:
+        ours = any(folder.is_relative_to(here / own) for own in OUTPUTS)
+        return (ours or name in folder.parts[-2:]) and not here.is_relative_to(folder.resolve())
+
     for file in reversed(files):  # the packed stores are found by the others
         file.resolve().unlink(missing_ok=True)
         file.unlink(missing_ok=True)  # the link, if it was one
         with suppress(OSError):  # at the first that is not empty
-            for folder in takewhile(lambda own: name in own.parts or _is_output(own), file.parents):
+            for folder in takewhile(may_go, file.parents):
                 folder.rmdir()
 
 
 def runs_with(gallery: Gallery, name: str) -> list[Path]:
     """The run folders in `runs/` and `studies/runs/` that name this person, or trained on a walk or video of theirs."""
-    marks = [mark_of(text) for walk in gallery.walks_of(name) for text in (walk.fingerprint, walk.clip)]
+    marks = marks_of(*(text for walk in gallery.walks_of(name) for text in (walk.fingerprint, walk.clip)))
     found, identity = [], Label("", subject=name).identity
     # Not through `Run`, which loads torch.
     for file in sorted([*Path("runs").glob("*/run.json"), *Path("studies/runs").glob("*/run.json")]):
@@ -67,17 +75,13 @@ def runs_with(gallery: Gallery, name: str) -> list[Path]:
 
 def mentions(name: str) -> list[Path]:
     """The folders of skeleton files that bear this name, and the reports that have it. They may be a namesake's."""
-    patterns = (f"skeletons/*/{glob.escape(name)}", f"prepared/*/*/{glob.escape(name)}")
+    patterns = (f"{above}/{glob.escape(name)}" for above in ("skeletons/*", "prepared/*", "prepared/*/*"))
     found = [folder for pattern in patterns for folder in Path().glob(pattern) if folder.is_dir()]
     word = re.compile(rf"(?<!\w){re.escape(name)}(?!\w)")
-    for file in (*Path("reports").glob("*/*.json"), *Path("studies").glob("*.json")):
+    for file in (own for pattern in REPORTS for own in Path().glob(pattern)):
         with suppress(OSError, ValueError):
             found += [file.parent] * bool(word.search(json.dumps(json.loads(file.read_bytes()), ensure_ascii=False)))
     return sorted(set(found))
-
-
-def _is_output(folder: Path) -> bool:
-    return any(folder.is_relative_to(Path(own).absolute()) for own in OUTPUTS)
 
 
 def _video_of(path: Path) -> str:

@@ -127,10 +127,10 @@ def train(
         if ranks.rank():
             with ranks.together(where, b"") as name:
                 if not (run := Run(Path(os.fsdecode(name)))).finished:
-                    training.train(run, _reopen(run, folder, workers), where)
+                    training.train(run, _reopen(run, call, folder, workers), where)
             return None
         if resumed:
-            run, own = _resume(_claim(resumed, held)), _reopen(resumed, folder, workers)
+            run, own = _resume(_claim(resumed, held)), _reopen(resumed, call, folder, workers)
         else:
             run, own = _begin(run, call, folder, where, workers, held)
         comparison = training.compare(run, own, where, _train(run, own, where))
@@ -241,11 +241,11 @@ def _as_started(run: Run, call: dict[str, Any]) -> dict[str, Any]:
     return started | call
 
 
-def _reopen(run: Run, folder: Path | None, workers: int) -> Data | None:
+def _reopen(run: Run, call: dict[str, Any], folder: Path | None, workers: int) -> Data | None:
     if run.record.data is None:
         return None
     folder, recipe = folder or Path(run.record.data), run.recipe
-    found = _Files.of(folder, run.record.call, workers)
+    found = _Files.of(folder, call, workers)
     store = found.packed(recipe, workers)
     if store.digest != run.record.digest:
         raise GaitpipeError(

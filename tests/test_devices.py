@@ -3,6 +3,7 @@
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from copy import copy
 from pathlib import Path
 
 import numpy as np
@@ -57,13 +58,23 @@ def test_yolo_in_half_precision_agrees_with_openvino(ann_frames, ann_skeletons):
 
 def test_stopping_early_writes_no_part_of_a_video(monkeypatch):
     extractor = Extractor(detector="blazepose", device=TORCH)
-    clips, extract = [encode("short.mp4", grey(1)), encode("long.mp4", grey(300, (32, 32)))], Extractor.__call__
+    clips, began = [encode("short.mp4", grey(1)), encode("long.mp4", grey(300, (32, 32)))], threading.Event()
+    extract, rows = Extractor.__call__, Extractor.rows
 
-    def held_up(self, path, cancel, **options):
-        assert path.name == "short.mp4" or cancel.wait(60)
+    def paused_midway(self, path, cancel, **options):
+        def batches(*arguments):
+            for batch in rows(self, *arguments):
+                yield batch
+                began.set()
+                assert cancel.wait(60)
+
+        if path.name == "short.mp4":
+            assert began.wait(60)
+        else:
+            (self := copy(self)).rows = batches
         return extract(self, path, cancel, **options)
 
-    monkeypatch.setattr(Extractor, "__call__", held_up)
+    monkeypatch.setattr(Extractor, "__call__", paused_midway)
     results = cache.run(cache.plan(clips, extractor), extractor)
     assert next(results).status == "ok"
     results.close()

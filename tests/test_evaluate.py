@@ -128,7 +128,7 @@ def test_videos_go_through_the_runs_estimator_and_share_what_extract_made(videos
         rewrite(file, made={"pose": "yolo"})
     run = trained(people)
     gaitpipe("extract", videos / "ann/1.mp4", "--pose", "yolo", "--out", "skeletons/yolo/ann")
-    result = evaluate(videos, run)
+    result = evaluate(shutil.copytree(videos, "moved"), run)
     assert result.pose == "yolo" and "trained on" not in str(result.notes) and not Path("prepared").exists()
     assert evaluate(None, run).figures == result.figures
     for file in Path("skeletons").rglob("*.npz"):

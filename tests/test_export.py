@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 
 from gaitmodels.formats import native
 from gaitmodels.skeleton import Track
+from pipeline import datasets
 from pipeline.exporting import FORMATS, export
 from pipeline.importing import import_poses
 from tests import others
@@ -122,11 +123,22 @@ def test_opengait_gives_no_name_to_a_bystander():
     )
     assert sorted(path.relative_to("t").as_posix() for path in Path("t").glob("*/*")) == [
         "ann/alone",
-        "ann/monday-far-2",
-        "unnamed-ann-monday-far-1/monday-far-1",
-        "unnamed-ann-two-1/two-1",
-        "unnamed-ann-two-2/two-2",
+        "ann/monday-far",
+        "unnamed-ann-monday-far-1/monday-far",
+        "unnamed-ann-two-1/two",
+        "unnamed-ann-two-2/two",
     ]
+
+
+def test_a_stray_track_does_not_come_back_as_the_subject():
+    labels = {"subject": "075", "condition": "nm-01", "view": "090"}
+    walk = ideal(ideal_track(), ideal_track("bob", seconds=0.2))
+    native.save(replace(walk, labels=labels), "in/075/075-nm-01-090.npz")
+    gaitpipe("export", "in", "--format", "opengait", "--out", "tree")
+    gaitpipe("import", "opengait", "tree", "--out", "again")
+    found = datasets.listing("again", "casia-b")
+    assert [own.name for own in found.labels] == ["075/nm-01/090"] and found.strays == 1
+    assert len(native.load("again" / found.files[0]).tracks[0].times) == len(walk.tracks[0].times)
 
 
 def test_a_folder_keeps_its_subfolders_and_a_bad_file_stops_no_other():

@@ -315,6 +315,14 @@ def test_purge_leaves_no_folder_of_theirs_and_names_the_reports_that_have_them()
     assert not Path("skeletons").exists()
 
 
+def test_purge_never_removes_the_working_folder(tmp_path, monkeypatch):
+    native.save(replace(ideal(WALK), source={"sha256": "unknown"}), "ann/walks/1.npz")
+    monkeypatch.chdir("ann/walks")
+    gaitpipe("enroll", "--name", "ann", "1.npz", "--gallery", tmp_path / "g.db")
+    gaitpipe("gallery", "forget", "ann", "--yes", "--purge", "--gallery", tmp_path / "g.db")
+    assert not list((tmp_path / "ann/walks").iterdir()) and not Gallery(tmp_path / "g.db").people()
+
+
 def test_a_gallery_starts_as_a_copy_only_where_none_has_been_started(people):
     assert Gallery("new.db").start_as(Gallery()) and Gallery("new.db").people() == Gallery().people()
     Gallery("new.db").forget("ann")

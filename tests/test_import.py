@@ -353,6 +353,9 @@ def test_gaitgraph_files_may_repeat_a_walk_and_name_its_person():
 def test_gaitgraph_walks_of_one_name_in_two_folders_stay_apart():
     source = lines("a.csv", others.gaitgraph({"ann/walk": walker()[:6], "bob/walk": walker("bob")[:6]}))
     assert list(imported("gaitgraph", source)) == ["ann/walk", "bob/walk"]
+    header, *body = others.gaitgraph({"x/cat/monday/seq0": walker()[:6], "tuesday/seq0": walker()[6:12]})
+    source = lines("b.csv", [f"identity,{header}", *(f"cat,{line}" for line in body)])
+    assert {"cat/monday/seq0", "cat/tuesday/seq0"} <= set(imported("gaitgraph", source))
 
 
 def test_a_date_names_nobody_and_an_accent_is_one_letter():

@@ -274,6 +274,11 @@ def test_a_split_never_trains_on_what_it_scores(people, seed):
     assert bool(parts.strangers) == (len(people) > 3)
     later = split(store, Recipe(seed=seed + 1), Exposure([], parts.training))
     assert later.strangers == parts.strangers and not set(later.probes) & set(parts.training)
+    filmed = [replace(source, video=[1000 + file]) for file, source in enumerate(sources)]
+    again = split(
+        replace(store, sources=filmed), Recipe(seed=seed + 1), Exposure([], 1000 + origins[parts.training, 0])
+    )
+    assert again.probes == later.probes
 
 
 @given(*[st.builds(Calibration, *[st.tuples(st.floats(-1, 1), st.floats(0, 0.5))] * 2)] * 2, st.integers(1, 1000))

@@ -6,6 +6,7 @@ The file has the frames, then the index, then the index's position as eight byte
 import hashlib
 import io
 import json
+import re
 import zlib
 from array import array
 from collections.abc import Iterable
@@ -76,9 +77,9 @@ def intact(file: IO[bytes]) -> bool:
     return file.read() == checksum.to_bytes(4, "little")
 
 
-def mark_of(digest: str) -> int:
-    """A hexadecimal fingerprint as a number."""
-    return int(digest[:15], 16)
+def marks_of(*digests: str) -> list[int]:
+    """Those that are SHA-256 digests, as the numbers that stores and runs keep."""
+    return [int(digest[:15], 16) for digest in digests if re.fullmatch("[0-9a-f]{64}", digest)]
 
 
 def copies(files: Iterable[Path]) -> list[Path]:

@@ -30,6 +30,8 @@ CASIA_WALKS = ("nm-01", "nm-02", "nm-03", "nm-04", "nm-05", "nm-06", "bg-01", "b
 OUMVLP_VIEWS = tuple(f"{view:03}" for view in (*range(0, 91, 15), *range(180, 271, 15)))
 #: GREW's walks whose people are withheld, and those of people who are nobody's match.
 PROBE, DISTRACTOR = "probe", "distractor"
+#: How an export begins the subject of a track that may be a bystander's. The rest names the clip.
+UNNAMED = "unnamed-"
 
 _CASIA = re.compile(r"(?<![0-9])([0-9]{3})[-/]((?:nm|bg|cl)-[0-9]{2})[-/]([0-9]{3})(?![0-9])", re.IGNORECASE)
 #: FVG has folders of frames. A video of such a name, below a further folder, is that folder's person's.
@@ -70,7 +72,7 @@ def label(file: PurePath, labels: Mapping[str, str] | None = None, made: Mapping
     dataset = own.get("dataset", "")
     subject, condition, view, split = (own.get(key, "") for key in ("subject", "condition", "view", "split"))
     sequence, tree = own.get("sequence", ""), f"{subject}/{condition}/{view}"
-    if dataset in TITLES:
+    if dataset in TITLES or subject.startswith(UNNAMED):
         pass
     elif match := _CASIA.fullmatch(tree) or _CASIA.search(path):
         dataset, subject, condition, view = "casia-b", match[1], match[2].lower(), match[3]

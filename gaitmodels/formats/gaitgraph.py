@@ -58,11 +58,14 @@ def read(source: Source, hints: Hints) -> Iterator[Poses]:
         rows = walks.pop((subject, place))
         *folders, walk = place.split("/")
         labels = walk_labels(walk) | ({"subject": subject} if subject else {}) | split
-        parts = [labels["subject"], walk] if "subject" in labels else [*folders, walk]
+        if "view" in labels:  # the walk's name says all
+            folders = [labels["subject"]]
+        elif subject:
+            folders = folders[folders.index(subject) :] if subject in folders else [subject, *folders]
         frames = whole(rows.frames, "frame number") - first
         more = f", and {len(rows.faults) - 1} more lines cannot be read" * (len(rows.faults) > 1)
         yield Poses(
-            source.below.parent.joinpath(*map(folder_name, parts)),
+            source.below.parent.joinpath(*map(folder_name, (*folders, walk))),
             frames,
             to_coco17(np.reshape(rows.joints, (-1, len(JOINTS), 3)), None, ("coco17",)),
             ids=np.ones(len(frames), np.int64),

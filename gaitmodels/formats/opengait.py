@@ -3,6 +3,7 @@
 import json
 import pickle
 import re
+from collections import Counter
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
@@ -34,10 +35,10 @@ def read(source: Source, hints: Hints) -> Poses:
 
 def write(skeletons: Skeletons, name: str, subjects: dict[int, str]) -> Iterator[tuple[Path, bytes]]:
     """A sequence for each track. `subjects` has each track's person, by its id."""
-    labels = skeletons.labels
+    labels, passes = skeletons.labels, Counter(subjects.values())
     for track in skeletons.tracks:
         kind, view = folder_name(labels.get("condition", name)), folder_name(labels.get("view", "000"))
-        if len(skeletons.tracks) > 1:
+        if passes[subjects[track.id]] > 1:
             kind += f"-{track.id}"
         # The format has no place for frame numbers. They follow in a second pickle, which its own readers never reach.
         tail = {NOTE: note(skeletons, track) | {"id": track.id, "frames": track.frames.tolist()}}

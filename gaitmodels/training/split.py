@@ -42,7 +42,11 @@ def split(store: Store, recipe: Recipe, earlier: Exposure) -> Split:
     """
     rng = np.random.default_rng(recipe.seed)
     people = set(earlier.people)
-    seen = np.isin(store.origins[:, 2], earlier.walks)
+    files, seen = store.origins[:, 0], np.isin(store.origins[:, 2], earlier.walks)
+    # A video that was extracted again has other joints, and nothing says which of its tracks were trained on.
+    again = np.isin([source.video[0] if source.video else -1 for source in store.sources], earlier.walks)
+    again[files[seen]] = False
+    seen |= again[files]
     return _by_person(store, seen, people, recipe, rng) if recipe.labelled else _by_walk(seen, recipe, rng)
 
 

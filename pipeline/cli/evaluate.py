@@ -17,7 +17,7 @@ REPORTS = Path("reports")
 @click.argument("run", default="shipped")
 @click.option("--data", type=options.INPUT, help="A data set, or videos or skeleton files with a subfolder per person.")
 @click.option("--protocol", metavar="NAME", help="See above.  [default: the run's, or else the data set's usual one]")
-@click.option("--pose", metavar="NAME", help="For videos and OUMVLP-Pose.  [default: the run's, or blazepose]")
+@click.option("--pose", metavar="NAME", help="For OUMVLP-Pose, and for videos  [default: the run's, or blazepose]")
 @options.detector
 @options.device
 @click.option("--unseen", is_flag=True, help="Leave out the test people whom the run trained on.")

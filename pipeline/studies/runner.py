@@ -134,8 +134,10 @@ def _overruled(
 
 
 def _pretraining(paths: Sequence[Path], workshop: Workshop) -> dict[str, Path]:
-    """Each set by its name: a public data set's own, or else its folder's."""
-    named = {_dataset(path, workshop) or path.resolve().name: path for path in paths}
+    """Each set by its name: a public data set's own, or its folder's where it has none or shares that."""
+    sets = [_dataset(path, workshop) for path in paths]
+    pairs = zip(sets, paths, strict=True)
+    named = {own if own and sets.count(own) == 1 else path.resolve().name: path for own, path in pairs}
     if len(named) < len(paths):
         raise CallError("Two sets of --pretrain have the same name. Give each once, or rename a folder.")
     return named
