@@ -4,7 +4,7 @@ import threading
 from collections.abc import Generator, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import ExitStack, closing
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -37,6 +37,7 @@ REVISION = 2
 
 MAX_FPS = 30.0
 BATCH = 8  # frames per call of the estimator, and per queue between stages
+BATCH_BYTES = 48 << 20  # frames above 1080p come in smaller batches
 GPU_BATCH = 32  # frames per call of the estimator on a GPU
 MAX_VIDEOS = 4  # at once: enough to feed a GPU, and as much as Python keeps up with
 
@@ -147,8 +148,10 @@ class Extractor:
         cancel: threading.Event | None,
     ) -> tuple[Rows, Video]:
         video = Video(path, fps=self.fps, max_fps=self.max_fps, start=seam.start if seam else None)
+        first = next(frames := iter(video))
+        depth = min(max(BATCH_BYTES // first.image.nbytes, 2), BATCH)
         bar = tqdm(desc=path.name, unit="frame", initial=seam.start.frame if seam else 0, leave=False, disable=None)
-        with bar, closing(self.rows(video, cleaning)) as batches:
+        with bar, closing(self.rows(chain([first], frames), cleaning, depth=depth)) as batches:
             try:
                 for frame, new in batches:
                     if cancel and cancel.is_set():

@@ -36,10 +36,11 @@ class Poser:
         for scene, crowd, rests, own in zip(scenes, crowds, resting, wanted, strict=True):
             before, self._joints, places = self._joints, {}, crowd.joints()
             for row, (trail, seen) in enumerate(scene.people.items()):
-                joints = before.get(trail) if rests[row] else next(poses) if own[row] else seen.keypoints
-                # Given the box of someone half hidden, an estimator may draw the person in front.
-                if joints is None or (own[row] and pose_distance(joints[None, :, :2], places).argmin() != row):
-                    continue
+                joints = before[trail] if rests[row] else next(poses) if own[row] else seen.keypoints
+                # Given the box of someone half hidden, an estimator may draw the person in front. The row stays, so
+                # that tracks and their numbers are the same whether or not the estimator ran.
+                if own[row] and pose_distance(joints[None, :, :2], places).argmin() != row:
+                    joints = np.zeros_like(joints)
                 self._joints[trail] = joints
                 box = (*seen.box, seen.score)
                 rows.append((trail, scene.frame.index, seen.time, joints, box, seen.colours))

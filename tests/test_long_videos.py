@@ -71,6 +71,14 @@ def test_identify_estimates_no_pose_that_cleaning_would_drop(extractor, ann_fram
     assert extractor("a.mp4", cleaning=Cleaning(min_height=500)).tracks and not poses
 
 
+def test_tracks_keep_their_numbers_where_the_estimator_is_spared(extractor, shared):
+    """In a crowd, where it draws some people in place of those behind them."""
+    frames = [frame.image for frame in islice(Video(shared / "tracking/TUD-Campus.mp4"), 30)]
+    whole, spared = (extractor(encode("a.mp4", frames), cleaning=own).tracks for own in (None, Cleaning()))
+    assert [own.frames.tolist() for own in whole] == [own.frames.tolist() for own in spared]
+    assert any(not joints.any() for own in whole for joints in own.keypoints)
+
+
 @given(st.integers(0, 999), st.sampled_from([(1280, 720), (400, 300), (300, 1900)]))
 def test_the_scanned_parts_cover_every_change(seed, size):
     rng, step = np.random.default_rng(seed), -(-max(size) // 640)
