@@ -1,5 +1,6 @@
 """Extracts files and folders of video into skeleton files, which are also the cache."""
 
+import os
 import threading
 from collections.abc import Generator, Iterable
 from contextlib import closing, suppress
@@ -39,8 +40,8 @@ class Extraction:
     message: str | None = None
 
 
-def output_path(relative: Path, pose: str, out: Path | None = None) -> Path:
-    return (out or Path("skeletons", pose)) / f"{relative}{SKELETON_SUFFIX}"
+def output_path(relative: Path, pose: str, out: Path | str | None = None) -> Path:
+    return Path(out or Path("skeletons", pose)) / f"{relative}{SKELETON_SUFFIX}"
 
 
 def holds_any(path: Path, pose: str) -> bool:
@@ -52,10 +53,12 @@ def holds_any(path: Path, pose: str) -> bool:
     return False
 
 
-def plan(paths: Iterable[Path], extractor: Extractor, out: Path | None = None, *, force: bool = False) -> list[Job]:
+def plan(
+    paths: Iterable[Path | str], extractor: Extractor, out: Path | str | None = None, *, force: bool = False
+) -> list[Job]:
     """A job for each video. Refuses, before any work, whatever would overwrite something that it should not."""
     jobs: dict[Path, Job] = {}
-    for path in paths:
+    for path in map(Path, paths):
         for video, relative in find_footage(path, VIDEO_SUFFIXES):
             output = output_path(relative, extractor.estimator.name, out)
             first = jobs.setdefault(output, Job(video, output))
@@ -65,7 +68,7 @@ def plan(paths: Iterable[Path], extractor: Extractor, out: Path | None = None, *
                     "Give the folder that holds both, or extract them with different --out."
                 )
     videos = {job.video.resolve() for job in jobs.values()}
-    for output in filter(Path.exists, jobs):
+    for output in filter(os.path.exists, jobs):  # `Path` raises for a name that is too long
         if output.resolve() in videos:
             raise CallError(f"{output} is both an input and an output. Give another --out.")
         try:

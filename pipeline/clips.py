@@ -71,7 +71,7 @@ class ClipReader:
         job = Job(clip, output_path(relative or Path(clip.name), self.pose))
         try:
             cached = stored(job, extractor, digest)
-        except GaitpipeError:
+        except (GaitpipeError, OSError):
             cached = None  # the user did not name that file, so its faults are not this command's
         if cached:
             return cached, job.output

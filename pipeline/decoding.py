@@ -51,18 +51,19 @@ class Decoder:
         stream.cctx.thread_type = "AUTO"
         self._container, self.stream, self._name, self._fps = container, stream, name, fps
         self.bare = av.format.Flags.no_timestamps in av.format.Flags(container.format.flags)
+        # A bare stream has no timestamps, and FFmpeg's guess doubles some of the rates that its codec states.
+        self.rate = fps or float((self.bare and stream.cctx.framerate) or stream.guessed_rate or 25)
         self.size = (0, 0)  # upright width and height
         self.mark: Mark | None = None  # the latest
         self.broken = False
         self._end, self._position = 0.0, 0  # the time and the byte at which the last whole packet ends
+        self._first, self._last = math.inf, 0  # the bytes between which the video's own packets lie
         self._keys: deque[tuple[int, int | None]] = deque(maxlen=64)  # the last key packets, and their pts
         self._skip_to = 0
 
     def frames(self, start: Mark | None = None) -> Iterator[tuple[int, float, Picture]]:
         """Each frame's index, time and picture."""
-        # A bare stream has no timestamps, and FFmpeg's guess doubles some of the rates that its codec states.
-        rate = self._fps or float((self.bare and self.stream.cctx.framerate) or self.stream.guessed_rate or 25)
-        clock, index, upright = Clock(rate), 0, None
+        clock, index, upright = Clock(self.rate), 0, None
         for frame in self._decode():
             if upright is None:  # always by the first frame
                 upright = Upright(frame, self.stream.sample_aspect_ratio)
@@ -74,7 +75,7 @@ class Decoder:
             if start:
                 if not frame.key_frame or (frame.pts != start.pts and self._skip_to):
                     continue
-                clock, index, start, self.broken = Clock(rate, start.time), start.index, None, False
+                clock, index, start, self.broken = Clock(self.rate, start.time), start.index, None, False
             # AVI stores no presentation times, and FFmpeg's guesses are out of order around B-frames.
             stamp = frame.dts if self._container.format.name == "avi" else frame.pts
             unknown = self._fps or self.bare
@@ -97,6 +98,8 @@ class Decoder:
                 self._position = max(self._position, (packet.pos or 0) + packet.size)
                 if packet.stream_index != self.stream.index:
                     continue
+                if packet.pos is not None:
+                    self._first, self._last = min(self._first, packet.pos), packet.pos + packet.size
                 # Reading packets is as quick as the disk, and unlike seeking it is exact in every container.
                 if (number := number + 1) < self._skip_to:
                     skipped = True
@@ -133,6 +136,11 @@ class Decoder:
             return all(size % packet_size for packet_size in (188, 192, 204))
         index = self.stream.index_entries
         return len(index) > 0 and index[-1].pos + index[-1].size > size
+
+    def joined(self) -> bool:
+        """Whether much of a transport stream lies before or after its video, as when two recorders' are joined."""
+        inside, size = self._last - self._first, self._container.size or 0
+        return self._container.format.name == "mpegts" and inside + (64 << 10) < 0.9 * size
 
 
 def check_size(name: str, width: int, height: int) -> None:

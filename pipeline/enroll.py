@@ -51,8 +51,9 @@ def find_clips(paths: Iterable[Path | str], name: str | None = None) -> list[Cli
         elif pose := next((b.parts[0] for _, b in found if len(b.parts) > 2 and is_name(b.parts[0])), None):
             raise CallError(f"{path / pose} is an estimator's folder, not a person's. Enrol that folder instead.")
         elif any(below.parent.name for _, below in found):
-            owners = (unicodedata.normalize("NFC", below.parts[0]) if below.parent.name else None for _, below in found)
-            clips += [Clip(owner, *own) for owner, own in zip(owners, found, strict=True)]
+            for file, below in found:  # a subfolder comes as a clip where it holds frames, or cannot be listed
+                owned = below.parent.name or (file != path and file.is_dir())
+                clips.append(Clip(unicodedata.normalize("NFC", below.parts[0]) if owned else None, file, below))
         else:
             raise CallError(f"{path} has no clips in subfolders. Expected {path}/<person>/<clip>, or give --name.")
     return clips

@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from difflib import get_close_matches
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -34,7 +35,7 @@ ENOUGH_SECONDS = 10  # of walking, for a person; docs/model-card.md shows what m
 
 
 class OtherOwner(GaitpipeError):
-    """The walk is already enrolled under another name."""
+    """The walk is already enrolled under another name, or someone beside it is under this one."""
 
 
 @dataclass(frozen=True)
@@ -152,7 +153,8 @@ class Gallery:
             elif stored != (skeletons.pose, encoder.sha256):
                 raise GalleryError(f"{self.path} now has another pose estimator or encoder. Run this again.")
             person, last = tables.find(name) or _last(tables, "people") + 1, _last(tables, "walks")
-            added, earlier = list[Row](), _earlier(tables, clip, {key: own.track for key, (own, _) in walks.items()})
+            tracks = {key: own.track for key, (own, _) in walks.items()}
+            added, earlier = list[Row](), _earlier(tables, clip, tracks, person)
             for key, (own, embedding) in walks.items():
                 known = earlier.get(key)
                 if known and known.person != person:
@@ -238,20 +240,24 @@ def fingerprint(track: Track) -> str:
     return hashlib.sha256(track.keypoints.astype("<f4").tobytes()).hexdigest()
 
 
-def _earlier(tables: Tables, clip: str, tracks: dict[str, Track]) -> dict[str, Row]:
-    """Those of a clip's tracks, by fingerprint, that are enrolled already under any name."""
+def _earlier(tables: Tables, clip: str, tracks: dict[str, Track], person: int) -> dict[str, Row]:
+    """Those of a clip's tracks, by fingerprint, that are enrolled already. It refuses one that cannot be `person`."""
     query = "SELECT DISTINCT person FROM walks WHERE clip = ? OR fingerprint IN (SELECT value FROM json_each(?))"
     rows = tables.walks(tables.column(query, clip, json.dumps(list(tracks))))
     stored = {row: _skeletons(tables, row).tracks[0] for row in rows if row.clip == clip}
-    alike = {key: row for row, old in stored.items() for key, track in tracks.items() if _same_pass(old, track)}
+    alike = {}
+    for (row, old), (key, track) in product(stored.items(), tracks.items()):
+        # Another detector or machine gives other joints, but in the same place.
+        _, rows_old, rows_new = np.intersect1d(old.frames, track.frames, return_indices=True)
+        same_place = iou(old.boxes[rows_old, :4], track.boxes[rows_new, :4]) > 0.5
+        if 2 * same_place.sum() > min(len(old.frames), len(track.frames)):
+            alike[key] = row
+        elif row.person == person and 2 * same_place.sum() < len(same_place):
+            raise OtherOwner(
+                f"track {track.id} is in view beside track {old.id}, which has this name already. "
+                "If that is wrong, forget them with `gaitpipe gallery forget`, and enrol them again"
+            )
     return alike | {row.fingerprint: row for row in rows if row.fingerprint in tracks}
-
-
-def _same_pass(one: Track, other: Track) -> bool:
-    """Of two tracks of one video. Another detector or machine gives other joints, but in the same place."""
-    _, rows, others = np.intersect1d(one.frames, other.frames, return_indices=True)
-    alike = iou(one.boxes[rows, :4], other.boxes[others, :4]) > 0.5
-    return bool(2 * alike.sum() > min(len(one.frames), len(other.frames)))
 
 
 def _person(name: str, walks: Sequence[Row]) -> Person:

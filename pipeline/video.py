@@ -76,14 +76,15 @@ class Video:
     def _from_folder(self) -> _Timeline:
         """A missing number is a gap."""
         frames = pictures.frames(self.path)
-        if not self._fps:
-            log.warning(
-                "%s has no frame rate; %g a second is assumed. If that is wrong, give --fps.", self.path, ASSUMED_FPS
-            )
+        self._assume(ASSUMED_FPS)
         self.size, self.expected = (0, 0), frames[-1][0] + 1
         for index, file in frames:
             self.count = index + 1
             yield index / (self._fps or ASSUMED_FPS), partial(self._picture, file), None
+
+    def _assume(self, rate: float) -> None:
+        if not self._fps:
+            log.warning("%s has no frame rate; %g a second is assumed. If that is wrong, give --fps.", self.path, rate)
 
     def _picture(self, file: Path) -> np.ndarray | None:
         if (image := pictures.read(file, partial(check_size, str(self.path)))) is None:
@@ -102,11 +103,15 @@ class Video:
         with self._open() as container:
             decoder = Decoder(container, str(self.path), self._fps)
             self.expected = decoder.stream.frames or None
+            if decoder.bare and not decoder.stream.cctx.framerate:
+                self._assume(decoder.rate)
             for index, time, picture in decoder.frames(self._start.mark):
                 self.size, self.count = decoder.size, index + 1
                 self.damage = DAMAGED if decoder.broken else self.damage
                 yield time, picture, decoder.mark
             self.damage = "the file is cut short" if decoder.cut_short() else DAMAGED if decoder.broken else self.damage
+            if decoder.joined():
+                self.damage = "part of the file is another recording, or has no picture"
         if self.count > 10 and self.count > MAX_RATE * time and not self._fps:
             log.warning("%s runs at %.0f frames a second. If that is wrong, give --fps.", self.path, self.count / time)
 

@@ -1,5 +1,6 @@
 """Folders as people keep them, for each command that takes one."""
 
+import errno
 import os
 import shutil
 import unicodedata
@@ -8,7 +9,8 @@ from pathlib import Path
 import pytest
 
 from gaitmodels.formats import native
-from pipeline import datasets
+from pipeline import datasets, inputs
+from pipeline.enroll import find_clips
 from pipeline.evaluate import evaluate
 from pipeline.inputs import VIDEO_SUFFIXES, find
 from pipeline.train import train
@@ -102,6 +104,22 @@ def test_a_pipe_is_not_waited_for():
     os.mkfifo(save("in/a.mp4", b"").with_name("b.mp4"))
     assert find(Path("in"), VIDEO_SUFFIXES) == [(Path("in/a.mp4"), Path("a.mp4"))]
     assert "is a pipe" in gaitpipe("extract", "in/b.mp4", status=1).output
+
+
+def test_a_name_that_is_too_long_for_its_output_fails_alone():
+    for name in ("a", "b" * 250):
+        encode(f"videos/{name}.mp4", grey(2))
+    assert [row["status"] for row in rows("extract", "videos", status=1)] == ["ok", "failed"]
+
+
+def test_a_persons_folder_that_cannot_be_listed_fails(simulated, monkeypatch):
+    def listed(folder, plain=inputs._list):
+        if folder.name == "person-2":
+            raise PermissionError(errno.EACCES, "Permission denied", str(folder))
+        return plain(folder)
+
+    monkeypatch.setattr(inputs, "_list", listed)
+    assert [clip.name for clip in find_clips([simulated]) if clip.path.is_dir()] == ["person-2"]
 
 
 def test_what_was_extracted_inside_the_folder_is_nobodys(monkeypatch):

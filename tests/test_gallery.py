@@ -171,6 +171,16 @@ def test_forget_lists_every_copy_that_was_enrolled(people):
     assert [path.parent.name for path in Path().rglob("*.npz")] == ["bob", "bob"]
 
 
+def test_two_in_view_together_do_not_get_one_name_in_two_calls():
+    beside = ideal_track("bob")
+    clip = save("two.npz", WALK, replace(beside, boxes=beside.boxes + np.float32([0, 900, 0, 900, 0])))
+    native.save(replace(native.load(clip), source={"sha256": "ab" * 32}), clip)
+    gaitpipe("enroll", "--name", "ann", clip, "--track", 1)
+    assert "beside track 1" in gaitpipe("enroll", "--name", "ann", clip, "--track", 2, status=1).stderr
+    gaitpipe("enroll", "--name", "bob", clip, "--track", 2)
+    assert [person.walks for person in Gallery().people()] == [1, 1]
+
+
 def test_a_folder_lists_what_it_leaves_out():
     save("people/ann/day/1.npz", ideal_track())
     save("people/ann/two.npz", ideal_track(seed=1), ideal_track("bob"))

@@ -4,6 +4,7 @@ import threading
 from fractions import Fraction
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
 import pytest
@@ -100,6 +101,25 @@ def test_a_playlist_that_has_not_ended_is_not_waited_for():
         times("a.m3u8")
     Path("a.m3u8").write_text(f"{text}#EXT-X-ENDLIST\n")
     assert len(times("a.m3u8")) == 240
+
+
+def test_a_file_of_two_recorders_streams_is_partial():
+    noise = np.random.default_rng(0).integers(0, 255, (20, 96, 96, 3), np.uint8)
+    for name, stream_id in (("a.ts", "256"), ("b.ts", "300")):
+        with av.open(name, "w", options={"mpegts_start_pid": stream_id}) as container:
+            stream = container.add_stream("libx264", 30, {"crf": "5"}, width=96, height=96)
+            for image in (*noise, None):
+                container.mux(stream.encode(None if image is None else av.VideoFrame.from_ndarray(image, "rgb24")))
+    for other, count in (("a.ts", 40), ("b.ts", 20)):
+        Path("both.ts").write_bytes(Path("a.ts").read_bytes() + Path(other).read_bytes())
+        assert len(list(video := Video(Path("both.ts")))) == count
+        assert ("another recording" in str(video.damage)) == (count == 20)
+
+
+def test_a_bare_stream_says_when_its_rate_is_assumed(caplog):
+    Path("a.mjpeg").write_bytes(b"".join(cv2.imencode(".jpg", image)[1].tobytes() for image in grey(12)))
+    assert times(encode("a.h264", grey(3), rate=10)) == pytest.approx([0, 0.1, 0.2]) and not caplog.text
+    assert len(times("a.mjpeg")) == 12 and "25 a second is assumed" in caplog.text
 
 
 def test_written_video_keeps_its_times_and_takes_odd_sizes():
