@@ -62,8 +62,8 @@ def test_stopping_early_writes_no_part_of_a_video(monkeypatch):
     extract, rows = Extractor.__call__, Extractor.rows
 
     def paused_midway(self, path, cancel, **options):
-        def batches(*arguments):
-            for batch in rows(self, *arguments):
+        def batches(*arguments, **more):
+            for batch in rows(self, *arguments, **more):
                 yield batch
                 began.set()
                 assert cancel.wait(60)
