@@ -27,7 +27,7 @@ def as_mp4(source: Path, path: Path) -> Path:
     """Without loss."""
     path.parent.mkdir(parents=True, exist_ok=True)
     with av.open(str(source)) as old, av.open(str(path), "w") as new:
-        size = {"width": old.streams.video[0].width, "height": old.streams.video[0].height}
+        size = {"width": old.streams.video[0].cctx.width, "height": old.streams.video[0].cctx.height}
         stream = new.add_stream("libx264", 25, {"qp": "0"}, **size)
         for frame in old.decode(video=0):
             new.mux(stream.encode(av.VideoFrame.from_ndarray(frame.to_ndarray(), "yuv420p")))

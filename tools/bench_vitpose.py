@@ -9,8 +9,8 @@ is given the boxes that gaitpipe found, so both sides estimate the same poses. T
 
 import os
 import tempfile
-import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from itertools import islice
@@ -21,6 +21,7 @@ from typing import Any
 import click
 import numpy as np
 
+from gaitmodels.formats import native
 from pipeline import cache, weights
 from pipeline.cli import options
 from pipeline.cli.output import table
@@ -43,23 +44,18 @@ def save_random(folder: Path) -> None:
 
 
 def ours(folder: Path, videos: Sequence[Path], warm_up: Path, device: str) -> tuple[float, Boxes]:
-    class Recording(Extractor):
-        def __call__(self, path: Path | str, cancel: Any = None) -> Any:
-            video.path = str(path)
-            return super().__call__(path, cancel)
-
-        def _poses(self, batch: list[Any]) -> Any:
-            boxes.update({(video.path, scene.frame.index): scene.crowd().boxes for scene in batch if scene.people})
-            return super()._poses(batch)
-
-    video, boxes = threading.local(), {}
-    extractor = Recording(f"vitpose:{folder}", "yolo", device=device)
-    extractor(warm_up)
+    extractor = Extractor(f"vitpose:{folder}", "yolo", device=device)
+    found = {warm_up: extractor(warm_up)}
     jobs = [cache.Job(path, warm_up.with_name(f"{number}.npz")) for number, path in enumerate(videos)]
     start = time.perf_counter()
     if failed := [result.message for result in cache.run(jobs, extractor) if result.status == "failed"]:
         raise click.ClickException(str(failed[0]))
-    return time.perf_counter() - start, boxes
+    seconds, boxes = time.perf_counter() - start, defaultdict(list)
+    for path, skeletons in (found | {job.video: native.load(job.output) for job in jobs}).items():
+        for track in skeletons.tracks:
+            for frame, box in zip(track.frames.tolist(), track.boxes[:, :4], strict=True):
+                boxes[str(path), frame].append(box)
+    return seconds, {key: np.array(own) for key, own in boxes.items()}
 
 
 def recipe(folder: Path, videos: Sequence[Path], warm_up: Path, device: str, boxes: Boxes) -> float:
@@ -116,7 +112,7 @@ def main(videos: tuple[Path, ...], folder: Path | None, device: str | None) -> N
     poses = sum(len(own) for (path, _), own in boxes.items() if path != str(warm_up))
     click.echo(f"{frames} frames and {poses} poses on {chosen.name}")
     rows = [("side", "seconds", "frames/s", "poses/s", "ratio")]
-    for side, own in (("transformers' recipe", baseline), (f"gaitpipe, {chosen.precision}", seconds)):
+    for side, own in (("transformers' recipe", baseline), ("gaitpipe", seconds)):
         rows.append((side, *(f"{figure:.2f}" for figure in (own, frames / own, poses / own, baseline / own))))
     click.echo(table(rows))
 
