@@ -42,11 +42,11 @@ def images(*actors, **options):
 
 
 def who(track, filmed):
-    """The actor that the track is nearest to in each frame, or -1 where another is nearly as near."""
+    """The actor that the track is nearest to in each frame, or -1 where that is unclear or it has no joints."""
     truth = filmed.joints[:, track.frames]
     errors = np.linalg.norm(truth - track.keypoints[..., :2], axis=-1).mean(-1) / body_height(truth)
     ranked = np.sort(errors, 0)
-    return np.where(ranked[1] - ranked[0] > 0.1, errors.argmin(0), -1)
+    return np.where((ranked[1] - ranked[0] > 0.1) & track.keypoints.any((1, 2)), errors.argmin(0), -1)
 
 
 def ideal_track(name="ann", *, seconds=3, fps=25, heading=0.0, seed=0):

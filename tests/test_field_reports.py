@@ -176,12 +176,13 @@ def test_degenerate_skeletons_give_no_nan(gallery, ann_skeletons):
 
 
 @pytest.mark.parametrize(("degrees", "mirror"), [(90, False), (180, False), (270, False), (0, True), (90, True)])
-def test_rotation_and_mirror_tags(gallery, ann_frames, ann_clip, degrees, mirror):
+def test_rotation_and_mirror_tags(gallery, ann_frames, ann_skeletons, degrees, mirror):
     # A player turns the stored picture anticlockwise by the tag's angle, and then mirrors it.
     stored = [np.rot90(frame[:, ::-1] if mirror else frame, -degrees // 90) for frame in ann_frames]
     path = encode("phone.mp4", stored, prepare=lambda stream: stream.set_display_rotation(degrees, hflip=mirror))
     assert np.abs(next(iter(Video(path))).image - ann_frames[0].astype(float)).mean() < 3
-    [tagged], [upright] = rows("identify", path), rows("identify", ann_clip)
+    native.save(ann_skeletons, "upright.npz")
+    [tagged], [upright] = rows("identify", path), rows("identify", "upright.npz")
     assert tagged["identity"] == upright["identity"] == "ann"
     assert tagged["candidates"][0]["score"] == pytest.approx(upright["candidates"][0]["score"], abs=0.08)
 

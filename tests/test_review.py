@@ -42,7 +42,7 @@ def test_many_passes_of_one_clip_are_not_enough():
 
 def test_the_passes_of_a_video_are_one_clip(gallery):
     assert [(person.walks, person.clips) for person in Gallery(gallery).people()] == [(2, 2), (2, 2)]
-    assert files_of(Gallery(gallery), "ann", Path()) == []
+    assert files_of(Gallery(gallery), "ann") == []
 
 
 @pytest.mark.parametrize("name", ["ann", "robert"])

@@ -86,4 +86,4 @@ def run(out: Path, seed: int, detector: str | None = None) -> Outcome:
 def actor_of(track: Track, shot: Shot) -> int:
     """Which of the shot's actors a track follows."""
     errors = np.linalg.norm(shot.joints[:, track.frames] - track.keypoints[..., :2], axis=-1)
-    return int(errors.mean((1, 2)).argmin())
+    return int((errors * (track.keypoints[..., 2] > 0)).sum((1, 2)).argmin())
