@@ -140,7 +140,7 @@ class Decoder:
     def joined(self) -> bool:
         """Whether much of a transport stream lies before or after its video, as when two recorders' are joined."""
         inside, size = self._last - self._first, self._container.size or 0
-        return self._container.format.name == "mpegts" and inside + (64 << 10) < 0.9 * size
+        return self._container.format.name == "mpegts" and 0 < inside < 0.9 * size - (64 << 10)
 
 
 def check_size(name: str, width: int, height: int) -> None:
